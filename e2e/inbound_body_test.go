@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -107,15 +104,13 @@ func TestInboundDefaultBodyLimits(t *testing.T) {
 
 func TestInboundStrangersCannotExhaustMemory(t *testing.T) {
 	const clients, largest, capMiB = 1000, 5 << 20, 256
-	if _, err := os.Stat("/proc/self/status"); err != nil {
-		t.Skip("peak memory is read from /proc")
-	}
 	junk := strings.Repeat("a", largest)
 	for name, sent := range map[string]int{"dripping": 100, "stalling just before the end": largest - 1, "sending the largest body": largest} {
 		t.Run(name, func(t *testing.T) {
-			in := inboundStart(t, inboundSite())
+			in := inbound{testrig.NewMeasured(t), t, testrig.NewReceiver(t)}
+			in.Start(inboundFill(inboundSite(), in.app.Addr))
 			in.post("warm").Want(200)
-			before := inboundPeakMiB(t, in.PID())
+			before := in.PeakMiB()
 			wires := make([]inboundWire, clients)
 			for i := range wires {
 				wires[i] = in.open("/hook", append(inboundSigned("forged", ""), "Content-Length", fmt.Sprint(largest))...)
@@ -135,24 +130,13 @@ func TestInboundStrangersCannotExhaustMemory(t *testing.T) {
 				return err == nil && res.Status == http.StatusOK
 			})
 			in.wantAppCount(22)
-			peak := inboundPeakMiB(t, in.PID())
+			peak := in.PeakMiB()
 			t.Logf("peak resident memory: %d MiB, from %d MiB", peak, before)
-			// The race detector keeps several bytes of its own for each byte in use.
-			if peak > capMiB && !testrig.Race() {
+			if peak > capMiB {
 				t.Errorf("peak resident memory is %d MiB, want at most %d", peak, capMiB)
 			}
 		})
 	}
-}
-
-func inboundPeakMiB(t *testing.T, pid int) int {
-	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		t.Fatal(err)
-	}
-	kib, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	return kib >> 10
 }
 
 func TestInboundReplayCannotHoldItsBodyBack(t *testing.T) {

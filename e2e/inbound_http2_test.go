@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -25,7 +24,7 @@ func inboundStartTLS(t *testing.T) (in inbound, connect func() *http.Transport) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	in = inbound{testrig.New(t), t, testrig.NewReceiver(t)}
+	in = inbound{testrig.NewMeasured(t), t, testrig.NewReceiver(t)}
 	pair := in.WriteFile("site.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw}))+
 		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	site := strings.Replace(inboundSite(), "$SITE {", "https://127.0.0.1:$PORT {\ntls "+pair+" "+pair, 1)
@@ -59,9 +58,6 @@ func (in inbound) postOver(transport *http.Transport, body io.Reader, length int
 
 func TestInboundStrangersCannotExhaustMemoryOverHTTP2(t *testing.T) {
 	const clients, largest, capMiB = 1000, 5 << 20, 448
-	if _, err := os.Stat("/proc/self/status"); err != nil {
-		t.Skip("peak memory is read from /proc")
-	}
 	junk := strings.Repeat("a", largest)
 	in, connect := inboundStartTLS(t)
 	honest := func(transport *http.Transport, id, body string) int {
@@ -74,7 +70,7 @@ func TestInboundStrangersCannotExhaustMemoryOverHTTP2(t *testing.T) {
 			t.Fatalf("an unsigned request got %d", status)
 		}
 	}
-	before := inboundPeakMiB(t, in.PID())
+	before := in.PeakMiB()
 	var strangers sync.WaitGroup
 	for _, transport := range transports {
 		strangers.Go(func() { in.postOver(transport, strings.NewReader(junk), largest, inboundSigned("forged", "")...) })
@@ -88,9 +84,9 @@ func TestInboundStrangersCannotExhaustMemoryOverHTTP2(t *testing.T) {
 	strangers.Wait()
 	testrig.Eventually(t, "a large honest webhook to pass", func() bool { return honest(sender, "large", junk) == http.StatusOK })
 	in.wantAppCount(21)
-	peak := inboundPeakMiB(t, in.PID())
+	peak := in.PeakMiB()
 	t.Logf("peak resident memory: %d MiB, from %d MiB", peak, before)
-	if peak > capMiB && !testrig.Race() {
+	if peak > capMiB {
 		t.Errorf("peak resident memory is %d MiB, want at most %d", peak, capMiB)
 	}
 }

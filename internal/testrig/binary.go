@@ -12,8 +12,8 @@ import (
 	"sync"
 )
 
-// Race reports whether this program was built with the race detector.
-func Race() bool {
+// hasRaceDetector reports whether this program was built with the race detector.
+func hasRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
@@ -38,21 +38,38 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 // names, or else ./cmd/caddy, built once.
 func Binary(t T) string {
 	t.Helper()
+	return namedOr(t, defaultBinary)
+}
+
+// namedOr returns the binary that WEBHOOKS_CADDY names, or else a built one.
+func namedOr(t T, built func() (string, error)) string {
+	t.Helper()
 	if path := os.Getenv("WEBHOOKS_CADDY"); path != "" {
 		_, err := os.Stat(path) // also ties a cached test result to this file
 		must(t, err)
 		return path
 	}
-	path, err := defaultBinary()
+	path, err := built()
 	must(t, err)
 	return path
 }
 
-var defaultBinary = sync.OnceValues(func() (string, error) { return Build("") })
+var (
+	defaultBinary = sync.OnceValues(func() (string, error) { return Build("") })
+	// plainBinary never has the race detector.
+	plainBinary = sync.OnceValues(func() (string, error) {
+		if !hasRaceDetector() {
+			return defaultBinary()
+		}
+		return build("", false)
+	})
+)
 
 // Build builds ./cmd/caddy with the given build tags, and with the race
 // detector if this program has it. Main removes the result.
-func Build(tags string) (string, error) {
+func Build(tags string) (string, error) { return build(tags, hasRaceDetector()) }
+
+func build(tags string, race bool) (string, error) {
 	root, err := moduleRoot()
 	if err != nil {
 		return "", err
@@ -68,7 +85,7 @@ func Build(tags string) (string, error) {
 
 	path := filepath.Join(dir, "caddy")
 	args := []string{"build", "-ldflags=-s -w", "-tags=" + tags, "-o", path}
-	if Race() {
+	if race {
 		args = append(args, "-race")
 	}
 	cmd := exec.Command("go", append(args, "./cmd/caddy")...)

@@ -1,0 +1,33 @@
+package testrig
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+)
+
+// NewMeasured is New for a test that bounds memory with PeakMiB. The node runs
+// without the race detector, even if the test has it, because the detector
+// keeps several bytes of its own for each byte in use.
+func NewMeasured(t T) *Caddy {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		Missing(t, "Linux, whose /proc has the peak memory of a process")
+	}
+	c := New(t)
+	c.Binary = namedOr(t, plainBinary)
+	return c
+}
+
+// PeakMiB is the most memory that the running process has had resident.
+func (c *Caddy) PeakMiB() int {
+	c.t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.PID()))
+	must(c.t, err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(peak, &kib)
+	must(c.t, err)
+	return kib >> 10
+}
