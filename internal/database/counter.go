@@ -36,6 +36,20 @@ func (tx *Tx) Add(c *Counter, a, b int64, column int, n int64) {
 	tx.job.writes++
 }
 
+// addSums adds more to sums, which may be nil, and returns the result.
+func addSums(sums, more map[counterRow][]int64) map[counterRow][]int64 {
+	if sums == nil {
+		return more
+	}
+	for row, amounts := range more {
+		for column, n := range sums[row] {
+			amounts[column] += n
+		}
+		sums[row] = amounts
+	}
+	return sums
+}
+
 func (g *group) writeCounters() {
 	rows := slices.SortedFunc(maps.Keys(g.sums), func(x, y counterRow) int {
 		return cmp.Or(cmp.Compare(x.counter.Upsert, y.counter.Upsert), cmp.Compare(x.a, y.a), cmp.Compare(x.b, y.b))

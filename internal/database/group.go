@@ -2,6 +2,7 @@ package database
 
 import (
 	"errors"
+	"maps"
 	"time"
 )
 
@@ -67,25 +68,26 @@ func (g *group) err() error {
 }
 
 // commit stores the jobs in one transaction. When one of them spoils it, that
-// job keeps its error and the transaction is made again without it.
+// job keeps its error, and the transaction is made again without it. That second
+// try uses savepoints, so further failures do not start it over.
 func commit(db *DB, jobs []*job) error {
 	const deadlockTries = 3
 	for _, j := range jobs {
 		j.err = j.ctx.Err()
 		j.rejected = j.err != nil
 	}
+	run := (*group).runAll
 	for deadlocks := 0; ; {
 		g := &group{db: db}
-		f := g.try(jobs)
+		f := g.try(jobs, run)
 		if f == nil {
 			return nil
 		}
-		for _, undo := range g.undo {
-			undo()
-		}
+		g.undoFrom(0)
 		switch {
 		case f.job != nil:
-			f.job.err, f.job.rejected = f.err, true
+			f.reject()
+			run = (*group).runWithSavepoints
 		case errors.Is(f.err, errDeadlock) && deadlocks < deadlockTries:
 			deadlocks++
 		default:
@@ -94,20 +96,26 @@ func commit(db *DB, jobs []*job) error {
 	}
 }
 
-func (g *group) try(jobs []*job) *failure {
+// reject gives the job to blame its error, and leaves it out of later tries.
+func (f *failure) reject() { f.job.err, f.job.rejected = f.err, true }
+
+// undoFrom calls and drops the AfterUndo functions from the nth on.
+func (g *group) undoFrom(n int) {
+	for _, undo := range g.undo[n:] {
+		undo()
+	}
+	g.undo = g.undo[:n]
+}
+
+func (g *group) try(jobs []*job, run func(*group, []*job)) *failure {
 	var err error
 	if g.session, err = g.db.engine.begin(g.db.ctx); err != nil {
 		return &failure{err: err}
 	}
 	defer g.session.end()
 
-	for _, j := range jobs {
-		if !j.rejected {
-			g.run(j)
-		}
-		if g.failure != nil {
-			return g.failure
-		}
+	if run(g, jobs); g.failure != nil {
+		return g.failure
 	}
 	g.note(g.session.results())
 	g.writeCounters()
@@ -118,6 +126,61 @@ func (g *group) try(jobs []*job) *failure {
 		time.Sleep(commitDelay)
 	}
 	return g.session.commit()
+}
+
+// runAll runs the jobs that are not rejected, up to the first failure.
+func (g *group) runAll(jobs []*job) {
+	for _, j := range jobs {
+		if !j.rejected && g.failure == nil {
+			g.run(j)
+		}
+	}
+}
+
+// runWithSavepoints runs the jobs in batches, and rolls back only the batch in
+// which a job fails. A batch has one job after a failure, and doubles after a
+// success. So a rare failure adds few round trips, and however many jobs fail,
+// the work that is done again is at most twice the work that is kept.
+func (g *group) runWithSavepoints(jobs []*job) {
+	g.send(`SAVEPOINT batch`)
+	for size := 1; len(jobs) > 0 && g.failure == nil; {
+		batch := jobs[:min(size, len(jobs))]
+		memo, undos, sums := maps.Clone(g.memo), len(g.undo), g.sums
+		g.sums = nil
+		g.runAll(batch)
+		if g.send(`RELEASE SAVEPOINT batch`, `SAVEPOINT batch`); g.failure == nil {
+			g.sums = addSums(sums, g.sums)
+			jobs, size = jobs[len(batch):], 2*size
+			continue
+		}
+		if g.failure.job == nil {
+			return
+		}
+		g.failure.reject()
+		// A statement that still waited, and then failed, would keep the rollback from running.
+		if f := g.session.flush(); f != nil && f.job == nil {
+			g.failure = f
+			return
+		}
+		g.failure, g.memo, g.sums, size = nil, memo, sums, 1
+		g.undoFrom(undos)
+		g.send(`ROLLBACK TO SAVEPOINT batch`)
+		if jobs[0].rejected {
+			jobs = jobs[1:]
+		}
+	}
+}
+
+// send runs statements that belong to no job, and all that waited before them.
+func (g *group) send(queries ...string) {
+	for _, query := range queries {
+		if g.failure == nil {
+			g.note(g.session.exec(statement{query: query}))
+		}
+	}
+	if g.failure == nil {
+		g.note(g.session.flush())
+	}
 }
 
 func (g *group) run(j *job) {
