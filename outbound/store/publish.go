@@ -25,6 +25,8 @@ type Publication struct {
 	Once Once
 
 	internal bool
+	// taken is set when insertUnlessTaken stored nothing.
+	taken bool
 }
 
 // Once is an idempotency key. It is kept with its message, and so for no
@@ -47,7 +49,7 @@ func (s *Store) Publish(ctx context.Context, p *Publication) (repeat bool, err e
 	const tries = 4
 	for range tries {
 		err = s.db.Write(ctx, func(tx *database.Tx) error { return s.publish(tx, p) })
-		if !errors.Is(err, database.ErrConflict) {
+		if conflict := errors.Is(err, database.ErrConflict) || err == nil && p.taken; !conflict {
 			return false, err
 		}
 		// What neither of these explains is a key that had run out, or an id
@@ -98,22 +100,33 @@ func (s *Store) publish(tx *database.Tx, p *Publication) error {
 	if m.Payload == nil {
 		m.Payload = []byte{} // NULL would say that it was deleted
 	}
-	err = s.index.insert(tx, m.ID, p.Once.Key, onceRequest, onceUntil, int64(m.Application), m.EventType, database.NullIfEmpty(m.EventID),
-		database.NullIfEmpty(strings.Join(m.Channels, ",")), database.NullIfEmpty(m.ContentType), unrouted, envelope, m.Payload)
-	if err != nil {
+	rest := []any{onceRequest, onceUntil, int64(m.Application), m.EventType, database.NullIfEmpty(m.EventID),
+		database.NullIfEmpty(strings.Join(m.Channels, ",")), database.NullIfEmpty(m.ContentType), unrouted, envelope, m.Payload}
+
+	deliveries := make([]outbound.Delivery, len(endpoints))
+	for i, e := range endpoints {
+		deliveries[i] = outbound.Delivery{Message: m.ID, Endpoint: e.ID, State: outbound.Pending, Due: time.UnixMilli(now)}
+		if e.Disabled != outbound.Enabled {
+			deliveries[i].State = outbound.Held
+		}
+	}
+	content := m.Content
+	tx.AfterCommit(func() {
+		for i, d := range deliveries {
+			if d.State == outbound.Pending && !p.taken {
+				s.watcher.Published(endpoints[i], asOf, Job{d, len(content.Payload), &content})
+			}
+		}
+	})
+	if s.db.Shared() && (p.Once.Key != nil || m.EventID != "") {
+		insertUnlessTaken(tx, p, rest, deliveries, now)
+		return nil
+	}
+	if err := s.index.insert(tx, m.ID, p.Once.Key, rest...); err != nil {
 		return err
 	}
-
-	content := m.Content
-	for _, e := range endpoints {
-		d := outbound.Delivery{Message: m.ID, Endpoint: e.ID, State: outbound.Pending, Due: time.UnixMilli(now)}
-		if e.Disabled != outbound.Enabled {
-			d.State = outbound.Held
-		}
+	for _, d := range deliveries {
 		insertDelivery(tx, d, now)
-		if d.State == outbound.Pending {
-			tx.AfterCommit(func() { s.watcher.Published(e, asOf, Job{d, len(content.Payload), &content}) })
-		}
 	}
 	return nil
 }
