@@ -106,8 +106,11 @@ func (f *verifyFlags) print(out io.Writer, d verifier.Diagnosis) error {
 		}{len(d.Faults) == 0, f.config.Scheme, d.ID, d.Faults})
 	}
 	var report strings.Builder
-	if d.ID != "" {
+	switch {
+	case d.ID != "":
 		fmt.Fprintf(&report, "the signature matches: scheme %s, id %q\n", f.config.Scheme, d.ID)
+	case d.Matches:
+		fmt.Fprintf(&report, "the signature matches: scheme %s, no id\n", f.config.Scheme)
 	}
 	for _, fault := range d.Faults {
 		fmt.Fprintln(&report, fault.String())

@@ -129,9 +129,14 @@ func (q *Queue) enqueue(r *http.Request, v *verified) (repeat bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	body, release, err := v.Body.Load(r.Context())
+	if err != nil {
+		return false, err
+	}
+	defer release()
 	_, repeat, err = sender.Store().Enqueue(r.Context(), store.QueuedRequest{
-		Endpoint: endpoint, Source: v.Source, ID: v.ID, URL: endpointOf(r), Window: v.Window,
-		Content: outbound.Content{Payload: v.Body, ContentType: queuedContentType(r), Head: head},
+		Endpoint: endpoint, Source: v.Source, ID: v.ID, BodyDigest: v.BodyDigest, URL: v.URL, Window: v.Window,
+		Content: outbound.Content{Payload: body, ContentType: queuedContentType(r), Head: head},
 	})
 	return repeat, err
 }

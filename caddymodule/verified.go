@@ -2,17 +2,18 @@ package caddymodule
 
 import (
 	"context"
-	"time"
+
+	"github.com/caddywebhooks/caddy-webhooks/dedupe"
+	"github.com/caddywebhooks/caddy-webhooks/internal/intake"
 )
 
 // A verified is what webhook_verify knows about a request that it let through.
 type verified struct {
-	Source string
-	ID     string
-	// Body is the request body. It must not be changed.
-	Body []byte
-	// Window is how long the id is remembered, or 0 with "dedupe off".
-	Window time.Duration
+	// Its Window is 0 if the id is not to be remembered: with "dedupe off", and
+	// for a webhook that has none.
+	dedupe.Webhook
+	// Body is open until webhook_verify returns.
+	Body *intake.Body
 
 	by *Verify
 }

@@ -13,7 +13,6 @@ import (
 // verifiers is what the Verify handlers of one config share.
 type verifiers struct {
 	bySource map[string]*Verify
-	servers  map[*caddyhttp.Server]bool
 	// nest fills in each handler's nested. It waits for the first request, as
 	// only then are all routes sure to be provisioned.
 	nest func()
@@ -30,7 +29,7 @@ func (all *verifiers) add(ctx caddy.Context, v *Verify) error {
 		if err := routing.CheckLeaks(ctx, routes); err != nil {
 			return err
 		}
-		all.bySource, all.servers = map[string]*Verify{}, map[*caddyhttp.Server]bool{}
+		all.bySource = map[string]*Verify{}
 		all.nest = sync.OnceFunc(func() {
 			for module, inners := range routing.Nested(ctx, routes) {
 				outer := module.(*Verify)
@@ -45,9 +44,5 @@ func (all *verifiers) add(ctx caddy.Context, v *Verify) error {
 			"give each sender its own source name", v.Source)
 	}
 	all.bySource[v.Source] = v
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && !all.servers[server] {
-		all.servers[server] = true
-		boundHTTP2(server)
-	}
 	return nil
 }

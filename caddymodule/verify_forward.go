@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -28,7 +26,7 @@ type exchange struct {
 
 	bodyRead bool
 	verified verified
-	claim    *dedupe.Claim // nil with "dedupe off"
+	claim    *dedupe.Claim // nil if the id is not to be remembered
 	detached context.Context
 
 	answered bool
@@ -59,7 +57,7 @@ func detach(sender context.Context) (ctx context.Context, done func()) {
 // sender has its answer.
 func (x *exchange) claimID(ctx context.Context, ids *dedupe.Deduper) bool {
 	var err error
-	x.claim, err = ids.Claim(ctx, dedupe.Webhook{Source: x.v.Source, ID: x.verified.ID, URL: endpointOf(x.r), Window: x.v.window})
+	x.claim, err = ids.Claim(ctx, x.verified.Webhook)
 	switch {
 	case err == nil:
 		return true
@@ -76,17 +74,6 @@ func (x *exchange) claimID(ctx context.Context, ids *dedupe.Deduper) bool {
 		x.refuse(storeUnavailable(err))
 	}
 	return false
-}
-
-// endpointOf is the URL as the sender has it, before any rewrite. It leaves out
-// the port, in which the nodes of a cluster may differ.
-func endpointOf(r *http.Request) string {
-	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL
-	host := r.Host
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	return strings.ToLower(strings.Trim(host, "[].")) + original.Path + "?" + original.RawQuery
 }
 
 // forward runs the rest of the route, and answers if that does not.

@@ -1,32 +1,27 @@
 package caddymodule
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/dustin/go-humanize"
 
+	"github.com/caddywebhooks/caddy-webhooks/dedupe"
 	"github.com/caddywebhooks/caddy-webhooks/internal/intake"
 	"github.com/caddywebhooks/caddy-webhooks/internal/sources"
 	"github.com/caddywebhooks/caddy-webhooks/internal/widepath"
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-// unverifiedBodies is the memory that strangers can make this process use.
-var unverifiedBodies = intake.NewBudget(48<<20, 2*time.Second)
-
 // ServeHTTP answers every request that v guards, and never with an error: a
 // handle_errors page could turn that into a 2xx.
 func (v *Verify) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	placeholdersOf(r).Map(emptyUntilVerified)
 	spelling := widepath.Spell(r.URL.Path)
 	if !v.path.Guards(spelling) {
 		return next.ServeHTTP(w, r)
@@ -38,7 +33,7 @@ func (v *Verify) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhtt
 	switch {
 	case spelling.HasDots():
 		x.refuse(problem{status: http.StatusBadRequest, reason: "dot_segments", detail: "the path has a . or .. segment"})
-	case len(r.Header[verifier.ChallengeHeader]) > 0:
+	case x.v.verifier.IsChallenge(r.Header):
 		x.answerChallenge()
 	default:
 		x.receive(next)
@@ -90,12 +85,19 @@ func (x *exchange) receive(next caddyhttp.Handler) {
 		return
 	}
 	defer node.leave()
-	if !x.verify(pending) {
+	body, err := bodies.Read(http.NewResponseController(x.ResponseWriter), x.r.Body, x.r.ContentLength, v.maxBody)
+	if err != nil {
+		x.refuse(v.unreadable(err))
+		return
+	}
+	defer body.Close()
+	x.bodyRead = true
+	if !x.verify(pending, body) {
 		return
 	}
 	ctx, done := detach(x.r.Context())
 	defer done()
-	if v.window > 0 {
+	if x.verified.Window > 0 {
 		if !x.claimID(ctx, node.ids) {
 			return
 		}
@@ -104,49 +106,27 @@ func (x *exchange) receive(next caddyhttp.Handler) {
 	x.forward(x.request(ctx), next)
 }
 
-// verify reads the body and checks it. If that fails, the sender has its answer.
-func (x *exchange) verify(pending verifier.Pending) bool {
-	upload := intake.Upload{Budget: unverifiedBodies, Conn: http.NewResponseController(x.ResponseWriter)}
-	pieces, err := upload.Read(x.r.Body, x.r.ContentLength, x.v.maxBody)
+// verify checks the body. If that fails, the sender has its answer.
+func (x *exchange) verify(pending verifier.Pending, body *intake.Body) bool {
+	identity, refusal, err := pending.VerifyBody(body)
 	if err != nil {
-		upload.Release()
-		x.refuse(x.v.unreadable(err))
+		x.refuse(spoolUnavailable(err))
 		return false
 	}
-	id, refusal := pending.Verify(pieces...)
 	if refusal == nil {
 		refusal = pending.CheckTime(time.Now())
 	}
-	if refusal == nil {
-		x.verified = verified{Source: x.v.Source, ID: id, Body: upload.Keep(), Window: x.v.window, by: x.v}
-	}
-	// Released before the answer, which a sender may be slow to take.
-	upload.Release()
-	x.bodyRead = true
 	if refusal != nil {
 		x.refuse(unverified(refusal))
+		return false
 	}
-	return refusal == nil
-}
-
-func (v *Verify) unreadable(err error) problem {
-	tooLarge := func(setting string, limit int64) problem {
-		return problem{status: http.StatusRequestEntityTooLarge, reason: "body_too_large",
-			detail: fmt.Sprintf("the body is over %s, the %s of this endpoint", humanize.IBytes(uint64(limit)), setting)}
+	x.verified = verified{Body: body, by: x.v, Webhook: dedupe.Webhook{
+		Source: x.v.Source, ID: identity.ID, BodyDigest: identity.BodyDigest, URL: senderURL(x.r),
+	}}
+	if identity.ID != "" {
+		x.verified.Window = x.v.window
 	}
-	if limited, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge("request_body max_size", limited.Limit)
-	}
-	switch {
-	case errors.Is(err, intake.ErrTooLarge):
-		return tooLarge("max_body", v.maxBody)
-	case errors.Is(err, intake.ErrBusy):
-		return problem{status: http.StatusServiceUnavailable, reason: "overloaded", detail: err.Error()}
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return problem{status: http.StatusRequestTimeout, reason: "body_timeout", detail: "the body took too long to arrive"}
-	default:
-		return problem{status: http.StatusBadRequest, reason: "body_incomplete", detail: "the body was cut short or badly framed", err: err}
-	}
+	return true
 }
 
 // request returns the request for the next handler: the verified bytes, and
@@ -154,19 +134,29 @@ func (v *Verify) unreadable(err error) problem {
 func (x *exchange) request(ctx context.Context) *http.Request {
 	r, body := x.r, x.verified.Body
 	if r.ContentLength < 0 {
-		r.ContentLength = int64(len(body))
-		r.Header.Set("Content-Length", strconv.Itoa(len(body)))
+		r.ContentLength = body.Size()
+		r.Header.Set("Content-Length", strconv.FormatInt(body.Size(), 10))
 	}
 	r.TransferEncoding, r.Trailer = nil, nil
 	delete(r.Header, "Expect")
 	delete(r.Header, "Connection")
 	// Placeholders read the request that Caddy began with.
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	placeholders := ctx.Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	r.Body = io.NopCloser(body.Open())
+	placeholders := placeholdersOf(r)
 	placeholders.Set("http.webhook.id", x.verified.ID)
 	placeholders.Set("http.webhook.source", x.verified.Source)
 
 	r = r.WithContext(context.WithValue(ctx, verifiedKey{}, &x.verified))
-	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Body = io.NopCloser(body.Open())
 	return r
+}
+
+func placeholdersOf(r *http.Request) *caddy.Replacer {
+	return r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+}
+
+// emptyUntilVerified is the value of each {http.webhook.*} that has not been
+// set. Without it, header_up would send the placeholder's own text to the app.
+func emptyUntilVerified(name string) (any, bool) {
+	return "", strings.HasPrefix(name, "http.webhook.")
 }

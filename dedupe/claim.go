@@ -8,8 +8,8 @@ import (
 // A Claim is the sole right to hand one id to the app. It belongs to one
 // goroutine.
 type Claim struct {
+	webhookKeys
 	deduper *Deduper
-	key     Key
 	target  int64
 	window  time.Duration
 	hold    hold // nil once settled
@@ -26,7 +26,7 @@ func (c *Claim) acquire(ctx context.Context, deadline time.Time) error {
 		return c.completedAt(target)
 	}
 	for pause := firstPoll; ; pause = min(2*pause, lastPoll) {
-		held, other, err := d.store.claim(ctx, c.key)
+		held, other, err := d.store.claim(ctx, c.webhookKeys)
 		switch {
 		case err != nil:
 			return err
@@ -47,7 +47,7 @@ func (c *Claim) acquire(ctx context.Context, deadline time.Time) error {
 }
 
 func (c *Claim) complete(ctx context.Context, target int64) error {
-	w := write{key: c.key, target: target, ttl: max(c.window, time.Millisecond)}
+	w := write{webhookKeys: c.webhookKeys, target: target, ttl: max(c.window, time.Millisecond)}
 	return c.deduper.store.complete(ctx, w, c.deduper.inFlight())
 }
 

@@ -44,20 +44,24 @@ const (
 // A Webhook is one copy of a verified request.
 type Webhook struct {
 	Source, ID string
+	// BodyDigest is set if ID identifies the webhook only together with its body.
+	BodyDigest []byte
 	// URL tells the endpoints of a source apart.
 	URL string
 	// Window is how long the id is remembered once it is completed.
 	Window time.Duration
 }
 
-// A store keeps ids. The Deduper never has two calls for one key in progress.
+// A store keeps ids. The Deduper never has two calls for one key in progress,
+// but forget may run beside calls for the body keys of its id.
 type store interface {
 	// claim returns a hold on a free key, or else what stands in the way.
-	claim(ctx context.Context, key Key) (hold, standing, error)
+	claim(ctx context.Context, keys webhookKeys) (hold, standing, error)
 	// complete records a key durably, unless it is completed already. inFlight
 	// is how many claims this process has, which may soon be completed too.
 	complete(ctx context.Context, w write, inFlight int) error
-	// forget frees a completed key, and reports whether it was one.
+	// forget frees all the completed keys of an id, given its own key, and reports
+	// whether there were any.
 	forget(ctx context.Context, key Key) (bool, error)
 	close() error
 }
@@ -101,7 +105,7 @@ func (d *Deduper) Close() error { return d.store.close() }
 // Claim returns the sole right to hand w to the app. The caller must Commit
 // or Release it. If another copy holds the id, Claim waits for its outcome.
 func (d *Deduper) Claim(ctx context.Context, w Webhook) (*Claim, error) {
-	c := &Claim{deduper: d, key: KeyOf(w.Source, w.ID), target: targetOf(w.URL), window: w.Window}
+	c := &Claim{deduper: d, webhookKeys: keysOf(w), target: targetOf(w.URL), window: w.Window}
 	deadline := time.Now().Add(d.maxWait)
 	if err := d.takeTurn(ctx, c.key, deadline); err != nil {
 		return nil, err
@@ -113,8 +117,8 @@ func (d *Deduper) Claim(ctx context.Context, w Webhook) (*Claim, error) {
 	return c, nil
 }
 
-// Forget lets a completed id through again, on every node at once, and
-// reports whether it was remembered.
+// Forget lets a completed id through again, with any body and on every node at
+// once, and reports whether it was remembered.
 func (d *Deduper) Forget(ctx context.Context, source, id string) (bool, error) {
 	key := KeyOf(source, id)
 	if err := d.takeTurn(ctx, key, time.Now().Add(d.maxWait)); err != nil {
@@ -125,7 +129,17 @@ func (d *Deduper) Forget(ctx context.Context, source, id string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return d.unsaved.Remove(key) || stored, nil
+	return removeID(d.unsaved, key) || stored, nil
+}
+
+// removeID removes all the keys of an id from a cache, and reports whether it had any.
+func removeID[V any](cache *lru.Cache[Key, V], id Key) (removed bool) {
+	for _, key := range cache.Keys() {
+		if key.sameID(id) && cache.Remove(key) {
+			removed = true
+		}
+	}
+	return removed
 }
 
 func (d *Deduper) takeTurn(ctx context.Context, key Key, deadline time.Time) error {

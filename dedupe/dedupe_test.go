@@ -100,7 +100,7 @@ func TestRandomHistoriesFollowTheModel(t *testing.T) {
 		model := make([]state, len(names))
 		for range 1000 {
 			i, node := random.IntN(len(names)), nodes[random.IntN(len(nodes))]
-			s, w := &model[i], Webhook{names[i][0], names[i][1], fmt.Sprint("/hook", random.IntN(2)), time.Hour}
+			s, w := &model[i], Webhook{names[i][0], names[i][1], nil, fmt.Sprint("/hook", random.IntN(2)), time.Hour}
 			switch move := random.IntN(3); {
 			case s.claim != nil && move == 0:
 				must(t, s.claim.Commit(t.Context()))

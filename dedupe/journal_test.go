@@ -49,7 +49,7 @@ func TestAMergeLosesNothingWhateverHappensDuringIt(t *testing.T) {
 	record := func(from, to int, target int64) {
 		var writes []write
 		for i := from; i < to; i++ {
-			writes = append(writes, write{key: KeyOf("s", fmt.Sprint(i)), target: target, ttl: time.Hour})
+			writes = append(writes, write{webhookKeys: keysOf(webhook(fmt.Sprint(i))), target: target, ttl: time.Hour})
 		}
 		_, err := j.append(t.Context(), writes)
 		must(t, err)

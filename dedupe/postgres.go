@@ -18,7 +18,8 @@ const serverNow = `(SELECT ` + database.ServerMillis + ` + steady - wall FROM cl
 // comes back as a lease, and the caller asks again.
 const applyWrites = `
 	WITH wanted AS (
-		SELECT * FROM unnest(?::bytea[], ?::bigint[], ?::bigint[], ?::bigint[]) WITH ORDINALITY AS w (key, owner, target, ttl, place)
+		SELECT * FROM unnest(?::bytea[], ?::bytea[], ?::bigint[], ?::bigint[], ?::bigint[])
+		WITH ORDINALITY AS w (key, any_body, owner, target, ttl, place)
 	), now AS MATERIALIZED (
 		SELECT ` + serverNow + ` AS millis, set_config('synchronous_commit', CASE
 			WHEN NOT ?::boolean THEN 'off'
@@ -26,12 +27,15 @@ const applyWrites = `
 			ELSE current_setting('synchronous_commit') END, true)
 	), applied AS (
 		INSERT INTO inbound_ids AS kept (key, owner, target, expires)
-		SELECT key, owner, target, CASE WHEN ttl = 0 THEN 0 ELSE millis + ttl END FROM wanted, now ORDER BY key
+		SELECT key, owner, target, CASE WHEN ttl = 0 THEN 0 ELSE millis + ttl END FROM wanted, now
+		WHERE key = any_body OR NOT EXISTS (SELECT FROM inbound_ids i WHERE i.key = any_body AND i.owner = 0 AND i.expires > millis)
+		ORDER BY key
 		ON CONFLICT (key) DO UPDATE SET owner = excluded.owner, target = excluded.target, expires = excluded.expires
 		WHERE kept.expires <= (SELECT millis FROM now) OR (kept.owner <> 0 AND excluded.owner IN (kept.owner, 0))
 		RETURNING key
 	)
-	SELECT place, (SELECT target FROM inbound_ids i WHERE i.key = wanted.key AND owner = 0 AND expires > (SELECT millis FROM now))
+	SELECT place, (
+		SELECT target FROM inbound_ids i WHERE i.key IN (wanted.key, any_body) AND owner = 0 AND expires > (SELECT millis FROM now) LIMIT 1)
 	FROM wanted WHERE key NOT IN (SELECT key FROM applied)`
 
 type postgresServer struct {
@@ -41,11 +45,13 @@ type postgresServer struct {
 
 func (p postgresServer) apply(ctx context.Context, writes []write, durable bool) ([]result, error) {
 	n := len(writes)
-	keys, owners, targets, ttls := make([][]byte, n), make([]int64, n), make([]int64, n), make([]int64, n)
+	keys, anyBodies := make([][]byte, n), make([][]byte, n)
+	owners, targets, ttls := make([]int64, n), make([]int64, n), make([]int64, n)
 	results := make([]result, n)
 	for i := range writes {
 		w := &writes[i]
-		keys[i], owners[i], targets[i], ttls[i] = w.key[:], w.owner, w.target, w.ttl.Milliseconds()
+		keys[i], anyBodies[i] = w.key[:], w.anyBody[:]
+		owners[i], targets[i], ttls[i] = w.owner, w.target, w.ttl.Milliseconds()
 		results[i].applied = true
 	}
 	err := p.db.Read(ctx).Query(applyWrites, func(row database.Row) error {
@@ -59,7 +65,7 @@ func (p postgresServer) apply(ctx context.Context, writes []write, durable bool)
 			results[place-1].standing = standing{completed: true, target: *target}
 		}
 		return nil
-	}, keys, owners, targets, ttls, durable)
+	}, keys, anyBodies, owners, targets, ttls, durable)
 	if !durable {
 		p.sweeper.added(n)
 	}
@@ -67,9 +73,10 @@ func (p postgresServer) apply(ctx context.Context, writes []write, durable bool)
 }
 
 func (p postgresServer) forget(ctx context.Context, key Key) (bool, error) {
+	first, last := key.Range()
 	var deleted int64
 	err := p.db.Write(ctx, func(tx *database.Tx) (err error) {
-		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key = ? AND owner = 0 AND expires > `+serverNow, key[:])
+		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key BETWEEN ? AND ? AND owner = 0 AND expires > `+serverNow, first, last)
 		return err
 	})
 	return deleted > 0, err

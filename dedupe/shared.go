@@ -13,13 +13,14 @@ const releaseWait = time.Second
 
 // A write is the one operation of a shared store. It sets a key for ttl, if
 // the key is free, or is leased and the write is its owner's or a completion.
+// It is never applied while the id is completed for any body.
 //
 // So a claim and a renewal are the same write, and a release is one with no
 // ttl. A node that stalled past its lease can neither renew nor release its
 // successor's, nor change a completed id. It may still complete the id: its
 // app did handle it.
 type write struct {
-	key    Key
+	webhookKeys
 	owner  int64 // of the lease; 0 for a completion
 	target int64
 	ttl    time.Duration
@@ -56,8 +57,8 @@ func newSharedStore(s server) *sharedStore {
 	return &sharedStore{server: s, lease: Lease, leases: batcher(false), completions: batcher(true)}
 }
 
-func (s *sharedStore) claim(ctx context.Context, key Key) (hold, standing, error) {
-	l := &lease{store: s, write: write{key: key, owner: 1 + rand.Int64N(math.MaxInt64), ttl: s.lease}}
+func (s *sharedStore) claim(ctx context.Context, keys webhookKeys) (hold, standing, error) {
+	l := &lease{store: s, write: write{webhookKeys: keys, owner: 1 + rand.Int64N(math.MaxInt64), ttl: s.lease}}
 	r, err := s.leases.submit(l.write).wait(ctx)
 	if err != nil {
 		// The claim may have been made all the same.
@@ -95,7 +96,7 @@ type lease struct {
 // interval lets three renewals in a row fail before the lease is lost.
 func (l *lease) interval() time.Duration { return l.write.ttl / 5 }
 
-func (l *lease) release() write { return write{key: l.write.key, owner: l.write.owner} }
+func (l *lease) release() write { return write{webhookKeys: l.write.webhookKeys, owner: l.write.owner} }
 
 // renew submits under the lock, so that no renewal follows the release.
 func (l *lease) renew() {

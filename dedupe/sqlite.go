@@ -3,6 +3,7 @@ package dedupe
 import (
 	"context"
 	"errors"
+	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"go.uber.org/zap"
@@ -39,6 +40,8 @@ type sqliteStore struct {
 	sweeper *sweeper
 	cache   *lru.Cache[Key, completion]
 	filter  *filter
+	// forgetting keeps lookUp from caching a row that forget has just deleted.
+	forgetting sync.RWMutex
 
 	stopFilter, stopMerging func()
 }
@@ -47,11 +50,11 @@ type noLease struct{}
 
 func (noLease) end(bool) {}
 
-func (s *sqliteStore) claim(ctx context.Context, key Key) (hold, standing, error) {
+func (s *sqliteStore) claim(ctx context.Context, keys webhookKeys) (hold, standing, error) {
 	now := s.db.Now().UnixMilli()
-	c, found, err := s.journal.get(ctx, key)
-	if err == nil && !found && !s.filter.lacks(key) {
-		c, err = s.lookUp(ctx, key, now)
+	c, err := s.find(ctx, keys.key, now)
+	if err == nil && c.expires <= now && keys.hasBodyKey() {
+		c, err = s.find(ctx, keys.anyBody, now)
 	}
 	switch {
 	case err != nil:
@@ -62,9 +65,20 @@ func (s *sqliteStore) claim(ctx context.Context, key Key) (hold, standing, error
 	return nil, standing{completed: true, target: c.target}, nil
 }
 
+// find returns a key's completion, which may have expired, or else the zero value.
+func (s *sqliteStore) find(ctx context.Context, key Key, now int64) (completion, error) {
+	c, found, err := s.journal.get(ctx, key)
+	if err != nil || found || s.filter.lacks(key) {
+		return c, err
+	}
+	return s.lookUp(ctx, key, now)
+}
+
 // lookUp does not go by a cached id that has expired: it may have been
 // completed again.
 func (s *sqliteStore) lookUp(ctx context.Context, key Key, now int64) (c completion, err error) {
+	s.forgetting.RLock()
+	defer s.forgetting.RUnlock()
 	if c, _ = s.cache.Get(key); c.expires > now {
 		return c, nil
 	}
@@ -96,12 +110,15 @@ func (s *sqliteStore) forget(ctx context.Context, key Key) (bool, error) {
 	if err := s.journal.merge(ctx); err != nil {
 		return false, err
 	}
-	s.cache.Remove(key)
+	first, last := key.Range()
 	var deleted int64
 	err := s.db.Write(ctx, func(tx *database.Tx) (err error) {
-		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key = ? AND expires > ?`, key[:], s.db.Now().UnixMilli())
+		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key BETWEEN ? AND ? AND expires > ?`, first, last, s.db.Now().UnixMilli())
 		return err
 	})
+	s.forgetting.Lock()
+	defer s.forgetting.Unlock()
+	removeID(s.cache, key)
 	return deleted > 0, err
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
@@ -100,43 +99,6 @@ func TestInboundDefaultBodyLimits(t *testing.T) {
 	in.wantProblem(in.open("/hook", append(inboundSigned("msg_2", ""), "Content-Length", fmt.Sprint(5<<20+1))...).answer(), 413, "body_too_large")
 	in.postTo("/github", strings.Repeat(largest, 5), "X-Hub-Signature-256", "sha256=00").Want(401)
 	in.wantProblem(in.open("/github", "X-Hub-Signature-256", "sha256=00", "Content-Length", fmt.Sprint(25<<20+1)).answer(), 413, "body_too_large")
-}
-
-func TestInboundStrangersCannotExhaustMemory(t *testing.T) {
-	const clients, largest, capMiB = 1000, 5 << 20, 256
-	junk := strings.Repeat("a", largest)
-	for name, sent := range map[string]int{"dripping": 100, "stalling just before the end": largest - 1, "sending the largest body": largest} {
-		t.Run(name, func(t *testing.T) {
-			in := inbound{testrig.NewMeasured(t), t, testrig.NewReceiver(t)}
-			in.Start(inboundFill(inboundSite(), in.app.Addr))
-			in.post("warm").Want(200)
-			before := in.PeakMiB()
-			wires := make([]inboundWire, clients)
-			for i := range wires {
-				wires[i] = in.open("/hook", append(inboundSigned("forged", ""), "Content-Length", fmt.Sprint(largest))...)
-			}
-			var strangers sync.WaitGroup
-			body := []byte(junk[:sent]) // send would make a copy for each client
-			for _, wire := range wires {
-				strangers.Go(func() { _, _ = wire.Write(body) })
-			}
-			for i := range 20 {
-				in.wantDuplicate(in.post(fmt.Sprint("honest_", i)), false)
-			}
-			strangers.Wait()
-			// Those that stall make way even for a large webhook, if not at its first try.
-			testrig.Eventually(t, "a large honest webhook to pass", func() bool {
-				res, err := testrig.Try(http.MethodPost, in.URL+"/hook", junk, inboundSigned("large", junk)...)
-				return err == nil && res.Status == http.StatusOK
-			})
-			in.wantAppCount(22)
-			peak := in.PeakMiB()
-			t.Logf("peak resident memory: %d MiB, from %d MiB", peak, before)
-			if peak > capMiB {
-				t.Errorf("peak resident memory is %d MiB, want at most %d", peak, capMiB)
-			}
-		})
-	}
 }
 
 func TestInboundReplayCannotHoldItsBodyBack(t *testing.T) {

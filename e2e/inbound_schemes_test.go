@@ -135,8 +135,10 @@ func TestInboundPublishedVectors(t *testing.T) {
 			in.postTo("/"+v.Name, v.body(), changed.header()...).Want(401)
 		}
 		in.wantAppCount(i)
-		in.wantDuplicate(in.postTo("/"+v.Name, v.body(), v.header()...), false)
-		in.wantDuplicate(in.postTo("/"+v.Name, v.body(), v.header()...), true)
+		// GitHub's and Shopify's vectors have no id, and without one nothing is deduplicated.
+		header := append(v.header(), "X-GitHub-Delivery", "1", "X-Shopify-Webhook-Id", "1")
+		in.wantDuplicate(in.postTo("/"+v.Name, v.body(), header...), false)
+		in.wantDuplicate(in.postTo("/"+v.Name, v.body(), header...), true)
 		if got := in.app.Requests()[i].Body; got != v.body() {
 			t.Errorf("the app got %.100q", got)
 		}

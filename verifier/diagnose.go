@@ -14,7 +14,9 @@ import (
 
 // A Diagnosis says whether a captured request would pass, and if not, why.
 type Diagnosis struct {
-	// ID is set if the signature matches as things are.
+	// Matches is whether the signature matches as things are.
+	Matches bool
+	// ID is that of the webhook's Identity, if the signature matches.
 	ID string
 	// Faults is empty if the request would pass.
 	Faults []Refusal
@@ -48,7 +50,8 @@ func Diagnose(c Config, h http.Header, body []byte, arrived time.Time) (Diagnosi
 		return Diagnosis{Faults: []Refusal{*refusal}}, nil
 	}
 	var d Diagnosis
-	if d.ID, refusal = p.Verify(body); refusal != nil {
+	d.ID, refusal = p.Verify(body)
+	if d.Matches = refusal == nil; !d.Matches {
 		if d.Faults = findMistake(append([]reading{{config: c}}, readings...), h, body); d.Faults == nil {
 			d.Faults = []Refusal{*refusal}
 		}

@@ -4,6 +4,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"hash"
+	"slices"
 	"sync"
 )
 
@@ -16,21 +17,29 @@ type macKey struct {
 
 func newMACKey(secret []byte) *macKey { return &macKey{secret: secret} }
 
-func (k *macKey) sum(prefix string, body ...[]byte) []byte {
+func (k *macKey) sum(prefix string, body Body) ([]byte, error) {
 	state, ok := k.states.Get().(hash.Hash)
 	if !ok {
 		state = hmac.New(sha256.New, k.secret)
 	}
 	defer k.states.Put(state)
 	state.Reset()
-	return sumMAC(state, prefix, body...)
+	return hashOf(state, prefix, body)
 }
 
-func sumMAC(state hash.Hash, prefix string, body ...[]byte) []byte {
-	scratch := append(make([]byte, 0, max(len(prefix), sha256.Size)), prefix...)
-	state.Write(scratch)
-	for _, piece := range body {
-		state.Write(piece)
+// matchesMAC reports whether any secret made any of the request's HMACs.
+func (p Pending) matchesMAC(prefix string, body Body) (bool, error) {
+	if len(p.envelope.macs) == 0 {
+		return false, nil
 	}
-	return state.Sum(scratch[:0])
+	for _, key := range p.verifier.secrets {
+		want, err := key.sum(prefix, body)
+		if err != nil {
+			return false, err
+		}
+		if slices.ContainsFunc(p.envelope.macs, func(mac []byte) bool { return hmac.Equal(mac, want) }) {
+			return true, nil
+		}
+	}
+	return false, nil
 }

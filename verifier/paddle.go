@@ -11,6 +11,7 @@ func init() {
 		name:             "paddle",
 		signatureHeaders: []string{signatureHeader},
 		timed:            true,
+		signsID:          true,
 		idField:          "event_id",
 		read:             func(h http.Header) (envelope, *Refusal) { return readPairs(h, signatureHeader, ";", "ts", "h1") },
 		prefix:           func(_, timestamp string) string { return timestamp + ":" },

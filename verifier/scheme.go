@@ -18,6 +18,8 @@ type scheme struct {
 	signatureHeaders []string
 	// timed is whether a timestamp is signed.
 	timed bool
+	// signsID is whether the signature covers the webhook's id.
+	signsID bool
 	// idField is the top-level field of a JSON body that holds the id, if the
 	// id is not in a header.
 	idField string

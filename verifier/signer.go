@@ -35,7 +35,10 @@ func Sign(schemeName string, key Key, m Message) ([]Header, error) {
 		return nil, fmt.Errorf("%s: %w", key.Kind, err)
 	}
 	timestamp := strconv.FormatInt(m.Time.Unix(), 10)
-	mac := sumMAC(hmac.New(sha256.New, secret), s.signedPrefix(m.ID, timestamp), m.Body)
+	mac, err := hashOf(hmac.New(sha256.New, secret), s.signedPrefix(m.ID, timestamp), pieces{m.Body})
+	if err != nil {
+		return nil, err
+	}
 	return s.write(m.ID, timestamp, s.encode(mac)), nil
 }
 
@@ -50,6 +53,10 @@ func SignEd25519(key ed25519.PrivateKey, endpointID string, m Message) ([]Header
 		version = "v1a,"
 	}
 	timestamp := strconv.FormatInt(m.Time.Unix(), 10)
-	signature := ed25519.Sign(key, ed25519Message(endpointID, standardPrefix(m.ID, timestamp), m.Body))
+	message, err := ed25519Message(endpointID, standardPrefix(m.ID, timestamp), pieces{m.Body})
+	if err != nil {
+		return nil, err
+	}
+	signature := ed25519.Sign(key, message)
 	return schemes[Standard].write(m.ID, timestamp, version+base64.StdEncoding.EncodeToString(signature)), nil
 }

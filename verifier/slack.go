@@ -11,6 +11,7 @@ func init() {
 		name:             "slack",
 		signatureHeaders: []string{signatureHeader},
 		timed:            true,
+		signsID:          true,
 		idField:          "event_id",
 		read: func(h http.Header) (envelope, *Refusal) {
 			macs, refusal := readHex(h, signatureHeader, "v0=")

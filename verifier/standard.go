@@ -30,6 +30,7 @@ func init() {
 		name:             Standard,
 		signatureHeaders: []string{webhookHeaders.signature, svixHeaders.signature},
 		timed:            true,
+		signsID:          true,
 		read:             readStandard,
 		prefix:           standardPrefix,
 		encode:           func(mac []byte) string { return "v1," + base64.StdEncoding.EncodeToString(mac) },

@@ -11,6 +11,7 @@ func init() {
 		name:             "stripe",
 		signatureHeaders: []string{signatureHeader},
 		timed:            true,
+		signsID:          true,
 		idField:          "id",
 		read:             func(h http.Header) (envelope, *Refusal) { return readPairs(h, signatureHeader, ",", "t", "v1") },
 		prefix:           func(_, timestamp string) string { return timestamp + "." },

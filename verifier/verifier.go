@@ -4,19 +4,13 @@
 //
 // A request is checked in two steps, so that one which cannot pass is refused
 // before its body is read: [Verifier.Check] takes the headers, and
-// [Pending.Verify] the body.
+// [Pending.VerifyBody] the body.
 package verifier
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/ed25519"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/json"
-	"net"
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -48,9 +42,19 @@ func (v *Verifier) Tolerance() time.Duration {
 // DefaultMaxBody is a body limit, in bytes, that suits the scheme's provider.
 func (v *Verifier) DefaultMaxBody() int64 { return cmp.Or(v.scheme.maxBody, defaultMaxBody) }
 
+// IsChallenge reports whether a request asks for the endpoint verification
+// handshake. Only the standard scheme has one: other schemes' secrets may be
+// passwords, and an answer would let anyone test guesses at them offline.
+func (v *Verifier) IsChallenge(h http.Header) bool {
+	return v.scheme.name == Standard && len(h[ChallengeHeader]) > 0
+}
+
 // AnswerChallenge returns the ChallengeResponseHeader value for a request that
-// has a ChallengeHeader, made with the newest key that can answer.
+// IsChallenge, made with the newest key that can answer.
 func (v *Verifier) AnswerChallenge(h http.Header) (string, *Refusal) {
+	if v.scheme.name != Standard {
+		return "", refuse(ChallengeUnsupported, "only the standard scheme answers a challenge")
+	}
 	challenge, refusal := required(h, ChallengeHeader)
 	if refusal != nil {
 		return "", refusal
@@ -126,97 +130,31 @@ func (p Pending) checkVersions() *Refusal {
 	}
 }
 
-// Verify checks the signatures against the body as it came off the wire, whole
-// or in pieces, and returns the webhook's id. Where the request carries none,
-// the signature that matched stands in for it.
-func (p Pending) Verify(body ...[]byte) (id string, refusal *Refusal) {
-	s := p.verifier.scheme
-	prefix := s.signedPrefix(p.envelope.id, p.envelope.timestamp)
-	mac := p.matchingMAC(prefix, body)
-	if mac == nil && !p.matchesEd25519(prefix, body) {
-		refusal = refuse(SignatureMismatch, "no signature matches: the key is wrong, or the request was changed on its way")
+// VerifyBody checks the signatures against the body, and returns the webhook's
+// identity. The error is from reading the body, and says nothing of the request.
+func (p Pending) VerifyBody(body Body) (Identity, *Refusal, error) {
+	prefix := p.verifier.scheme.signedPrefix(p.envelope.id, p.envelope.timestamp)
+	matches, err := p.matchesMAC(prefix, body)
+	if err == nil && !matches {
+		matches, err = p.matchesEd25519(prefix, body)
+	}
+	if err != nil {
+		return Identity{}, nil, err
+	}
+	if !matches {
+		refusal := refuse(SignatureMismatch, "no signature matches: the key is wrong, or the request was changed on its way")
 		if p.encoded {
 			refusal.Detail += "; the body has a Content-Encoding, and the signature must cover the encoded bytes"
 		}
-		return "", refusal
+		return Identity{}, refusal, nil
 	}
-	id = p.envelope.id
-	if s.idField != "" {
-		id = topLevelString(body, s.idField)
-	}
-	if id == "" {
-		id = s.encode(mac)
-	}
-	return id, nil
+	identity, err := p.identify(prefix, body)
+	return identity, nil, err
 }
 
-func (p Pending) matchingMAC(prefix string, body [][]byte) []byte {
-	if len(p.envelope.macs) == 0 {
-		return nil
-	}
-	for _, key := range p.verifier.secrets {
-		want := key.sum(prefix, body...)
-		if slices.ContainsFunc(p.envelope.macs, func(mac []byte) bool { return hmac.Equal(mac, want) }) {
-			return want
-		}
-	}
-	return nil
-}
-
-// ed25519Signatures never offers v1a to a verifier with an endpoint id: that
-// would admit what the sender signed for someone else.
-func (p Pending) ed25519Signatures() [][]byte {
-	if p.verifier.endpointID != "" {
-		return p.envelope.v2a
-	}
-	return p.envelope.v1a
-}
-
-func (p Pending) matchesEd25519(prefix string, body [][]byte) bool {
-	signatures := p.ed25519Signatures()
-	if len(signatures) == 0 || len(p.verifier.publicKeys) == 0 {
-		return false
-	}
-	message := ed25519Message(p.verifier.endpointID, prefix, body...)
-	for _, key := range p.verifier.publicKeys {
-		if slices.ContainsFunc(signatures, func(signature []byte) bool { return ed25519.Verify(key, message, signature) }) {
-			return true
-		}
-	}
-	return false
-}
-
-// ed25519Message is what v2a signs, or v1a if there is no endpoint id.
-func ed25519Message(endpointID, prefix string, body ...[]byte) []byte {
-	if endpointID == "" {
-		return bytes.Join(slices.Insert(slices.Clone(body), 0, []byte(prefix)), nil)
-	}
-	digest := sha256.New()
-	digest.Write([]byte(endpointID + "." + prefix))
-	for _, piece := range body {
-		digest.Write(piece)
-	}
-	return digest.Sum(nil)
-}
-
-// topLevelString returns a string field of a JSON object, or "". It stops at
-// the field, and unlike json.Unmarshal it does not take "ID" for "id".
-func topLevelString(body [][]byte, field string) string {
-	pieces := net.Buffers(slices.Clone(body))
-	decoder := json.NewDecoder(&pieces)
-	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return ""
-	}
-	var value json.RawMessage
-	for decoder.More() {
-		name, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
-			return ""
-		}
-		var text string
-		if name == field && json.Unmarshal(value, &text) == nil {
-			return text
-		}
-	}
-	return ""
+// Verify is VerifyBody for a body in memory, whole or in pieces. It returns the
+// ID of the webhook's Identity.
+func (p Pending) Verify(body ...[]byte) (id string, refusal *Refusal) {
+	identity, refusal, _ := p.VerifyBody(pieces(body)) // reading memory does not fail
+	return identity.ID, refusal
 }

@@ -3,7 +3,10 @@ package verifier
 import (
 	"bytes"
 	"compress/gzip"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -91,16 +94,17 @@ func TestOneSchemeNeverSatisfiesAnother(t *testing.T) {
 	}
 }
 
-func TestTheSignatureThatMatchedStandsInForAnID(t *testing.T) {
+func TestTheDigestOfWhatIsSignedStandsInForAnID(t *testing.T) {
 	v := verifierFor("stripe")
 	for _, text := range []string{`a=1`, `{"data":{"id":"inner"}}`, `{"ID":"upper"}`, `{"id":7}`, `{"id":""}`, `["id","x"]`} {
 		h := signed("stripe", "", []byte(text))
 		list := h.Get("Stripe-Signature")
 		_, signature, _ := strings.Cut(list, "v1=")
+		digest := sha256.Sum256(fmt.Appendf(nil, "%d.%s", testTime.Unix(), text))
 		// Respelling the header must not make a new webhook of it.
 		for _, spelling := range []string{list, "v1=00," + list + ",v0=11", strings.Replace(list, signature, strings.ToUpper(signature), 1)} {
 			h.Set("Stripe-Signature", spelling)
-			want(t, outcome(v, h, testTime, []byte(text)), signature, text+" with "+spelling)
+			want(t, outcome(v, h, testTime, []byte(text)), hex.EncodeToString(digest[:]), text+" with "+spelling)
 		}
 	}
 }

@@ -12,6 +12,7 @@ type messageIndex interface {
 	// messageColumns. A key that is taken is a database.ErrConflict.
 	insert(tx *database.Tx, id outbound.ID, key []byte, rest ...any) error
 	withKey(key []byte) (string, []any, error)
+	withKeyBetween(first, last []byte) (string, []any)
 	// first ends a query for the first n of an application's messages in a span.
 	first(application outbound.ID, at span, n int) (string, []any)
 }
@@ -28,6 +29,10 @@ func (nativeIndex) insert(tx *database.Tx, id outbound.ID, key []byte, rest ...a
 
 func (nativeIndex) withKey(key []byte) (string, []any, error) {
 	return `once_key = ?`, []any{key}, nil
+}
+
+func (nativeIndex) withKeyBetween(first, last []byte) (string, []any) {
+	return `once_key BETWEEN ? AND ?`, []any{first, last}
 }
 
 func (x nativeIndex) first(application outbound.ID, at span, n int) (string, []any) {

@@ -120,6 +120,14 @@ func (x *filedIndex) withKey(key []byte) (string, []any, error) {
 		[]any{key, key, database.List(x.db, x.unfiled.shelf(key).keys[string(key)])}, nil
 }
 
+func (*filedIndex) withKeyBetween(first, last []byte) (string, []any) {
+	return `once_key BETWEEN ? AND ? AND id IN (
+			SELECT message FROM filed_by_key WHERE once_key BETWEEN ? AND ?
+			UNION ALL
+			SELECT id FROM messages WHERE id > (SELECT by_key FROM filed_marks)
+		)`, []any{first, last, first, last}
+}
+
 func (*filedIndex) first(application outbound.ID, at span, n int) (string, []any) {
 	return `id IN (
 			SELECT message FROM (SELECT message FROM filed_by_application WHERE application = ? AND message >= ? AND message < ?` + at.orderBy("message") + `)

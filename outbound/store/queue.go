@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddywebhooks/caddy-webhooks/dedupe"
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
@@ -86,6 +87,8 @@ func reaches(e *outbound.Endpoint, u *url.URL) bool {
 type QueuedRequest struct {
 	Endpoint   outbound.ID
 	Source, ID string
+	// BodyDigest is set if ID identifies the request only together with its body.
+	BodyDigest []byte
 	// URL tells the endpoints of a source apart.
 	URL string
 	// Window is how long a repeat of the id is absorbed, or 0 for not at all.
@@ -101,19 +104,26 @@ func (s *Store) Enqueue(ctx context.Context, r QueuedRequest) (message outbound.
 		Message: outbound.Message{EventType: r.Source, Content: r.Content}}
 	if r.Window > 0 {
 		target := sha256.Sum256([]byte(r.URL))
-		p.Once = Once{Key: queueKey(r.Source, r.ID), Request: int64(binary.BigEndian.Uint64(target[:]) >> 1), Window: r.Window}
+		anyBody := queueKey(r.Source, r.ID)
+		p.Once = Once{Key: anyBody[:], Request: int64(binary.BigEndian.Uint64(target[:]) >> 1), Window: r.Window}
+		if r.BodyDigest != nil {
+			// An id that was stored without a digest matches any body.
+			if repeat, err = s.findRepeat(ctx, p); repeat || err != nil {
+				return p.Message.ID, repeat, err
+			}
+			key := anyBody.ForBody(r.BodyDigest)
+			p.Once.Key = key[:]
+		}
 	}
 	repeat, err = s.Publish(ctx, p)
 	return p.Message.ID, repeat, err
 }
 
-// ForgetQueued lets an id be queued again, and reports whether it was remembered.
+// ForgetQueued lets an id be queued again with any body, and reports whether
+// it was remembered.
 func (s *Store) ForgetQueued(ctx context.Context, source, id string) (found bool, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
-		withKey, args, err := s.index.withKey(queueKey(source, id))
-		if err != nil {
-			return err
-		}
+		withKey, args := s.index.withKeyBetween(queueKey(source, id).Range())
 		changed, err := tx.Changed(`UPDATE messages SET once_key = NULL WHERE `+withKey+` AND once_until > ?`, append(args, s.now())...)
 		found = changed > 0
 		return err
@@ -121,7 +131,9 @@ func (s *Store) ForgetQueued(ctx context.Context, source, id string) (found bool
 	return found, err
 }
 
-func queueKey(source, id string) []byte { return OnceKey(outbound.QueueApplication, source, id) }
+func queueKey(source, id string) dedupe.Key {
+	return dedupe.Key(OnceKey(outbound.QueueApplication, source, id))
+}
 
 // OnceKey returns the Key of a Once, from the key and all that scopes it.
 func OnceKey(parts ...string) []byte {
