@@ -32,7 +32,7 @@ type node struct {
 	ready chan struct{} // closed once open has succeeded
 	users atomic.Int64  // the config and its requests
 	held  []any         // keys in pool
-	log   *zap.Logger
+	log   *zap.Logger   // the config's entry in configLogs
 }
 
 // current is the node of the config that started last, for the admin endpoint.
@@ -43,8 +43,10 @@ var current struct {
 
 func (n *node) open(a *App) error {
 	n.log = a.log
+	configLogs.add(n.log)
 	if err := n.take(a); err != nil {
 		n.release()
+		configLogs.remove(n.log)
 		return err
 	}
 	n.users.Store(1)
@@ -72,7 +74,7 @@ func (n *node) take(a *App) (err error) {
 	case a.usesIDs && a.redisURL != "":
 		n.ids, err = share(n, idsAt{redis: a.redisURL}, func() (*dedupe.Deduper, error) { return dedupe.OpenRedis(a.redisURL) })
 	case a.usesIDs:
-		n.ids, err = share(n, idsAt{store: a.location}, func() (*dedupe.Deduper, error) { return dedupe.Open(db, a.log), nil })
+		n.ids, err = share(n, idsAt{store: a.location}, func() (*dedupe.Deduper, error) { return dedupe.Open(db, runningLog), nil })
 	}
 	if err != nil || !sends {
 		return err
@@ -89,7 +91,7 @@ func (a *App) openDatabase() (*database.DB, error) {
 	if a.location.postgres == "" {
 		return database.OpenSQLite(a.ctx, a.location.sqlite)
 	}
-	return database.OpenPostgres(exitOverdue, a.location.postgres, a.log)
+	return database.OpenPostgres(exitOverdue, a.location.postgres, runningLog)
 }
 
 // enter keeps the stores open for a request, until leave is called on the node
@@ -167,6 +169,7 @@ func (n *node) close() {
 		n.sender.Detach(n.config)
 	}
 	n.leave()
+	configLogs.remove(n.log)
 }
 
 var (
@@ -201,7 +204,7 @@ func (n *node) release() {
 	defer poolTurn.Unlock()
 	for _, key := range slices.Backward(n.held) {
 		if _, err := pool.Delete(key); err != nil {
-			n.log.Error("closing the store", zap.String("reason", "store_unavailable"), zap.Error(err))
+			runningLog.Error("closing the store", zap.String("reason", "store_unavailable"), zap.Error(err))
 		}
 	}
 	n.held = nil

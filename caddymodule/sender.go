@@ -30,7 +30,7 @@ type sender struct {
 
 func openSender(db *database.DB) (*sender, error) {
 	s, err := service.New(db, dispatch.Host{
-		Log: caddy.Log().Named("webhooks.dispatch"), OwnPort: ownPort, Exiting: caddy.Exiting,
+		Log: runningLog.Named("dispatch"), OwnPort: ownPort, Exiting: caddy.Exiting,
 		Attempted: observeAttempt,
 	})
 	if err != nil {
