@@ -122,13 +122,6 @@ func (s *Store) Hold(ctx context.Context, endpoint outbound.ID) (more bool, err 
 	return more, err
 }
 
-func (s *Store) holdAll(ctx context.Context, endpoint outbound.ID) (err error) {
-	for more := true; more && err == nil; {
-		more, err = s.Hold(ctx, endpoint)
-	}
-	return err
-}
-
 func (s *Store) holdSome(tx *database.Tx, endpoint outbound.ID) (more bool, err error) {
 	// Waiting for a row that another node is recording could deadlock. Its lane holds it later.
 	waiting, err := lockDeliveries(tx, s.db.SkipLocked(), `endpoint = ? AND wake IS NOT NULL ORDER BY wake`, endpoint)

@@ -69,40 +69,50 @@ func (s *Store) CreateEndpoint(ctx context.Context, e *outbound.Endpoint, limit 
 }
 
 // UpdateEndpoint stores what change makes of an endpoint. change may be called
-// more than once, each time on a fresh copy. Disabling holds what is waiting;
-// enabling sends none of that, and starts the count of failures again.
+// more than once, each time on a fresh copy.
+//
+// Disabling holds one batch of what is waiting, and the dispatcher holds the
+// rest. Enabling sends none of that, and starts the count of failures again. It
+// first holds what the dispatcher has not reached, in a transaction for each
+// batch, so a change that enables should not join another transaction.
 func (s *Store) UpdateEndpoint(ctx context.Context, id outbound.ID, change func(*outbound.Endpoint) error) (e *outbound.Endpoint, err error) {
-	// A backlog that the dispatcher has yet to hold is too much for one transaction.
-	if err := s.holdAll(ctx, id); err != nil {
+	for e == nil && err == nil {
+		err = s.db.Write(ctx, func(tx *database.Tx) (err error) {
+			e, err = s.tryUpdateEndpoint(tx, id, change)
+			return err
+		})
+	}
+	return e, err
+}
+
+// tryUpdateEndpoint returns no endpoint and no error if the change has to wait
+// for more of the backlog to be held.
+func (s *Store) tryUpdateEndpoint(tx *database.Tx, id outbound.ID, change func(*outbound.Endpoint) error) (*outbound.Endpoint, error) {
+	e, err := s.lockEndpoint(tx, id)
+	if err != nil {
 		return nil, err
 	}
-	err = s.db.Write(ctx, func(tx *database.Tx) (err error) {
-		if e, err = s.lockEndpoint(tx, id); err != nil {
-			return err
+	before := *e
+	if err := change(e); err != nil {
+		return nil, err
+	}
+	enabling := before.Disabled != outbound.Enabled && e.Disabled == outbound.Enabled
+	if enabling {
+		if more, err := s.holdSome(tx, id); more || err != nil {
+			return nil, err
 		}
-		before := *e
-		if err := change(e); err != nil {
-			return err
-		}
-		enabling := before.Disabled != outbound.Enabled && e.Disabled == outbound.Enabled
-		if enabling {
-			if err := s.holdAll(tx.Context(), id); err != nil {
-				return err
-			}
-		}
-		if enabling || e.URL != before.URL {
-			e.Epoch++
-			tx.Exec(`UPDATE outages SET failures = 0, observed = 0, warned = ? WHERE endpoint = ?`, false, id)
-		}
-		e.Revision++
-		e.Updated = wallNow()
-		err = s.writeEndpoint(tx, e, `UPDATE endpoints SET uid = ?, kind = ?, url = ?, disabled = ?, options = ?, secrets = ?,
-			epoch = ?, revision = ?, updated = ? WHERE application = ? AND id = ?`)
-		if err == nil && e.Disabled != outbound.Enabled {
-			_, err = s.holdSome(tx, id)
-		}
-		return err
-	})
+	}
+	if enabling || e.URL != before.URL {
+		e.Epoch++
+		tx.Exec(`UPDATE outages SET failures = 0, observed = 0, warned = ? WHERE endpoint = ?`, false, id)
+	}
+	e.Revision++
+	e.Updated = wallNow()
+	err = s.writeEndpoint(tx, e, `UPDATE endpoints SET uid = ?, kind = ?, url = ?, disabled = ?, options = ?, secrets = ?,
+		epoch = ?, revision = ?, updated = ? WHERE application = ? AND id = ?`)
+	if err == nil && e.Disabled != outbound.Enabled {
+		_, err = s.holdSome(tx, id)
+	}
 	return e, err
 }
 

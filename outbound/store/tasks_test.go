@@ -90,7 +90,11 @@ func TestRetentionRemovesAllButWhatIsPending(t *testing.T) {
 		f.answer(abandoned, 500)
 		f.answer(pending, 500, time.Second)
 		f.setDisabled(held, outbound.DisabledManual)
-		f.ok(f.holdAll(t.Context(), held.ID))
+		for more := true; more; {
+			var err error
+			more, err = f.Hold(t.Context(), held.ID)
+			f.ok(err)
+		}
 
 		ageAndSweep := func(by time.Duration) {
 			dbtest.Exec(t, f.db, `UPDATE deliveries SET settled = settled - ?, wake = wake - ?`, by.Milliseconds(), by.Milliseconds())
