@@ -3,92 +3,147 @@ package database
 import (
 	"context"
 	"fmt"
-	"os"
+	"time"
 )
 
 const (
-	// checkpointSize is how much write-ahead log is let build up. A page that
-	// is written many times in it is copied to the database only once.
-	checkpointSize = 32 << 20
-	// maxLogSize is from where writes wait for the copy.
+	// maxLogSize is the most write-ahead log that is let build up, where the
+	// volume has room for it. A page that is written many times in the log is
+	// copied to the database only once.
 	maxLogSize = 48 << 20
 	// checkpointCommits starts the log over sooner where commits are small.
 	// Writing over old blocks syncs much faster than growing the file does.
 	checkpointCommits = 1024
-	// checkpointEvery is how many commits pass between looks at the log.
-	checkpointEvery = 16
 	// copyPasses is how often the log is copied before it starts over. Each pass
 	// has less to do, and SQLite syncs the database only after one that no commit
 	// overlapped. Otherwise that sync falls to the writer.
 	copyPasses = 4
 	pageSize   = 4096
+
+	// How long writes wait for readers to leave the log: as a rule, and when the
+	// log has to start over now.
+	briefWait, urgentWait = 50 * time.Millisecond, time.Second
 )
 
-// tidy copies a long log into the database. SQLite's own checkpoints never
-// wait for readers, and so under steady reading never let the log start over.
+// logState is what the writer knows of the write-ahead log.
 //
-// Nearly all of it is copied beside the writes, so that none waits for that.
-func (e *sqliteEngine) tidy() {
-	e.commits++
-	select {
-	case <-e.copied:
-		e.restartLog()
-		return
-	default:
-	}
-	if e.commits%checkpointEvery != 0 {
-		return
-	}
-	if e.copied != nil {
-		if wal, err := os.Stat(e.walPath); err == nil && wal.Size() > maxLogSize {
-			e.restartLog()
-		}
-		return
-	}
-	if e.commits < checkpointCommits && e.checkpoint("NOOP")*pageSize < checkpointSize {
-		return
-	}
-	copied := make(chan struct{})
-	e.copied = copied
-	go func() {
-		defer close(copied)
-		for range copyPasses {
-			_, _ = e.copierPool.ExecContext(context.Background(), `PRAGMA wal_checkpoint(PASSIVE)`)
-		}
-	}()
+// SQLite's own checkpoints never wait for readers, and so under steady reading
+// never let the log start over. Here nearly all of the log is copied beside the
+// writes, which then wait only for the rest, and for the readers.
+type logState struct {
+	size    int64 // since the log last started over; its file may be longer
+	commits int
+	// copied is closed when the copy in progress, if any, has ended.
+	copied chan struct{}
+	// truncate asks for the file to be emptied when the log next starts over.
+	truncate bool
+
+	// stuck is set while the last try to start the log over has failed, and
+	// stuckAt is how many pages that try could copy. pinned is set when two tries
+	// ended at the same page: one reader, such as a backup, is staying for long.
+	stuck, pinned bool
+	stuckAt       int64
 }
 
-func (e *sqliteEngine) restartLog() {
-	e.awaitCopy()
-	e.copied, e.commits = nil, 0
-	// A backup may read for minutes, and writes must not wait for it.
-	_, _ = e.conn.ExecContext(context.Background(), `PRAGMA busy_timeout = 50`)
-	e.checkpoint("RESTART")
-	_, _ = e.conn.ExecContext(context.Background(), `PRAGMA busy_timeout = 2000`)
+// prepare starts the log over if a transaction that writes this many bytes
+// would take it past its limit.
+func (e *sqliteEngine) prepare(bytes int64) {
+	if e.log.size > 0 && e.log.size+bytes > e.space.logLimit() && !e.log.pinned {
+		e.restartLog(urgentWait)
+	}
+}
+
+// tidy follows each transaction.
+func (e *sqliteEngine) tidy() {
+	before := e.log.size
+	e.log.commits++
+	e.readLogSize()
+	if e.unmeasured += max(e.log.size-before, 0); e.unmeasured >= e.space.logLimit()/8 {
+		e.checkSpace()
+	}
+	if !e.committed && !e.log.pinned {
+		// On a full disk, a log that starts over needs no new space.
+		e.restartLog(briefWait)
+		return
+	}
+	long := e.log.commits >= checkpointCommits || e.log.size >= e.space.logLimit()*2/3
+	e.advanceCheckpoint(long && !e.log.stuck)
+}
+
+func (e *sqliteEngine) readLogSize() {
+	var busy, pages, copied int64
+	if e.pragma(`wal_checkpoint(NOOP)`, &busy, &pages, &copied) == nil && busy == 0 {
+		if e.log.size = pages * pageSize; copied == pages {
+			e.log.size = 0 // the next write starts it over
+		}
+	}
+}
+
+// advanceCheckpoint starts the log over if its copy has ended, or else begins
+// a copy if one is wanted.
+func (e *sqliteEngine) advanceCheckpoint(wanted bool) {
+	select {
+	case <-e.log.copied:
+		if e.log.truncate && e.log.stuck && !e.log.pinned {
+			e.restartLog(urgentWait)
+		} else {
+			e.restartLog(briefWait)
+		}
+	default:
+		if wanted && e.log.copied == nil {
+			e.log.copied = make(chan struct{})
+			go e.copyLog(e.log.copied)
+		}
+	}
+}
+
+func (e *sqliteEngine) copyLog(done chan<- struct{}) {
+	defer close(done)
+	for range copyPasses {
+		_, _ = e.copierPool.ExecContext(context.Background(), `PRAGMA wal_checkpoint(PASSIVE)`)
+	}
 }
 
 func (e *sqliteEngine) awaitCopy() {
-	if e.copied != nil {
-		<-e.copied
+	if e.log.copied != nil {
+		<-e.log.copied
+		e.log.copied = nil
 	}
 }
 
-// checkpoint returns the pages in the log. If it fails, the log stays whole.
-func (e *sqliteEngine) checkpoint(mode string) (pages int64) {
+// restartLog copies what is left of the log into the database, and has the next
+// write begin at the log's start. If that fails, the log stays whole.
+func (e *sqliteEngine) restartLog(wait time.Duration) {
 	e.awaitCopy()
-	var busy, copied int64
-	_ = e.writes.query(`PRAGMA wal_checkpoint(`+mode+`)`, nil, func(r Row) error { return r.Scan(&busy, &pages, &copied) })
-	return pages
+	mode := "RESTART"
+	if e.log.truncate {
+		mode = "TRUNCATE"
+	}
+	var busy, pages, copied int64
+	_ = e.pragma(fmt.Sprintf(`busy_timeout = %d`, wait.Milliseconds()))
+	err := e.pragma(`wal_checkpoint(`+mode+`)`, &busy, &pages, &copied)
+	_ = e.pragma(`busy_timeout = 2000`)
+	if err == nil && busy == 0 {
+		e.log = logState{}
+		return
+	}
+	e.log.pinned = err == nil && e.log.stuck && copied == e.log.stuckAt
+	e.log.stuck, e.log.stuckAt = true, copied
 }
 
-// scrub rewrites the file and empties the log, so that no page holds deleted bytes.
-func (e *sqliteEngine) scrub() error {
-	if _, err := e.writes.exec(`VACUUM`); err != nil {
-		return err
+// emptyLog copies the log into the database and cuts its file to nothing, now.
+// If it cannot, upkeep keeps trying.
+func (e *sqliteEngine) emptyLog() {
+	e.log.truncate = true
+	e.restartLog(urgentWait)
+}
+
+// pragma runs a PRAGMA on the writing connection, and scans its row into dest
+// if that is given. SQLite compiles a PRAGMA anew for each run, so none is kept.
+func (e *sqliteEngine) pragma(text string, dest ...any) error {
+	if len(dest) > 0 {
+		return classifySQLite(e.conn.QueryRowContext(context.Background(), `PRAGMA `+text).Scan(dest...))
 	}
-	e.checkpoint("TRUNCATE")
-	if wal, err := os.Stat(e.walPath); err == nil && wal.Size() > 0 {
-		return fmt.Errorf("%w: a reader keeps the write-ahead log from being emptied", ErrUnavailable)
-	}
-	return nil
+	_, err := e.conn.ExecContext(context.Background(), `PRAGMA `+text)
+	return classifySQLite(err)
 }

@@ -39,8 +39,13 @@ type engine interface {
 	read(ctx context.Context, query string, args []any, each func(Row) error) error
 	// begin starts a write transaction. Only one is open at a time.
 	begin(ctx context.Context) (session, error)
-	// tidy runs between transactions, once their callers have their answers.
+	// prepare runs before a transaction whose large writes have this many bytes,
+	// and tidy after each, once its callers have their answers.
+	prepare(bytes int64)
 	tidy()
+	// upkeep runs between transactions, soon after a write. It returns when to
+	// run it again, or 0 if it has nothing left to do.
+	upkeep() time.Duration
 	close() error
 }
 
@@ -91,8 +96,11 @@ func (db *DB) SkipLocked() string {
 }
 
 // Ping reports whether the database works. It reads, or after a failed commit
-// it writes.
+// it writes. While Admit refuses all new work, it returns ErrFull.
 func (db *DB) Ping(ctx context.Context) error {
+	if e, ok := db.engine.(*sqliteEngine); ok && e.low.Load() {
+		return ErrFull
+	}
 	if db.writer.failing.Load() {
 		return db.Write(ctx, func(tx *Tx) error {
 			tx.Exec(`UPDATE clock SET steady = steady + 1, wall = wall + 1`)

@@ -82,7 +82,10 @@ func (e *postgresEngine) begin(ctx context.Context) (session, error) {
 		waiting: []statement{{query: `BEGIN ISOLATION LEVEL READ COMMITTED`}, {query: transactionSettings}}}, nil
 }
 
-func (e *postgresEngine) tidy() {}
+// PostgreSQL looks after its own files.
+func (*postgresEngine) prepare(int64)         {}
+func (*postgresEngine) tidy()                 {}
+func (*postgresEngine) upkeep() time.Duration { return 0 }
 
 // close does not wait long: pgx gives a silent server 15 s to take each goodbye.
 func (e *postgresEngine) close() error {

@@ -1,6 +1,9 @@
 package database
 
-import "context"
+import (
+	"context"
+	"fmt"
+)
 
 // Scrub removes from the database's files the earlier contents of the given
 // tables' rows. Writes wait for it. PostgreSQL's own log and backups are out
@@ -16,5 +19,12 @@ func (db *DB) Scrub(ctx context.Context, tables ...string) error {
 	}
 	db.writer.turn.Lock()
 	defer db.writer.turn.Unlock()
-	return db.engine.(*sqliteEngine).scrub()
+	e := db.engine.(*sqliteEngine)
+	if err := e.rewrite(); err != nil {
+		return err
+	}
+	if e.log.stuck {
+		return fmt.Errorf("%w: a reader keeps the write-ahead log from being emptied", ErrUnavailable)
+	}
+	return nil
 }

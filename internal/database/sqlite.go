@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -16,11 +18,17 @@ type sqliteEngine struct {
 	lockPool, writerPool, readerPool, copierPool *sql.DB
 	conn                                         *sql.Conn
 	writes, reads                                statements
-	walPath                                      string
-	committed                                    bool
-	commits                                      int // since the last checkpoint
-	// copied is closed when the copy of the log in progress, if any, has ended.
-	copied chan struct{}
+	path                                         string
+	low                                          atomic.Bool // space.low, for other goroutines
+
+	// The rest belongs to the writer.
+	committed  bool
+	log        logState
+	space      space
+	unmeasured int64     // bytes of log written since space was measured
+	admitted   int64     // bytes of new work in this transaction
+	shrinking  bool      // until no free page is left
+	rewritten  time.Time // when upkeep last tried a rewrite
 }
 
 // statements prepares each query once.
@@ -88,7 +96,11 @@ func (e *sqliteEngine) read(_ context.Context, query string, args []any, each fu
 }
 
 func (e *sqliteEngine) begin(context.Context) (session, error) {
-	e.committed = false
+	e.committed, e.admitted = false, 0
+	if e.log.pinned && e.space.critical() {
+		// A log that took the last of the room could never be copied into the file.
+		return nil, fmt.Errorf("%w: a long read, such as a backup, keeps the write-ahead log from being emptied", ErrFull)
+	}
 	_, err := e.writes.exec(`BEGIN IMMEDIATE`)
 	if err != nil {
 		e.end()
@@ -119,11 +131,6 @@ func (e *sqliteEngine) query(s statement, each func(Row) error) *failure {
 func (e *sqliteEngine) commit() *failure {
 	_, err := e.writes.exec(`COMMIT`)
 	e.committed = err == nil
-	if err != nil {
-		// On a full disk, a log that starts over needs no new space.
-		e.end()
-		e.checkpoint("RESTART")
-	}
 	return blame(nil, err)
 }
 

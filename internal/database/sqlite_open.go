@@ -26,7 +26,7 @@ const (
 var (
 	writerPragmas = []string{
 		"busy_timeout(2000)", "journal_mode(WAL)", "synchronous(FULL)", "fullfsync(ON)",
-		"cache_size(-8192)", "wal_autocheckpoint(0)", fmt.Sprintf("journal_size_limit(%d)", maxLogSize),
+		"secure_delete(ON)", "cache_size(-8192)", "wal_autocheckpoint(0)", fmt.Sprintf("journal_size_limit(%d)", maxLogSize),
 	}
 	readerPragmas = []string{"busy_timeout(2000)", "query_only(ON)", "cache_size(-1024)"}
 )
@@ -62,8 +62,8 @@ func (e *sqliteEngine) open(ctx context.Context, path string) error {
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return err
 	}
-	e.walPath = path + "-wal"
-	if wal, err := os.Stat(e.walPath); err == nil && size == 0 && wal.Size() > 0 {
+	e.path = path
+	if size == 0 && fileSize(path+"-wal") > 0 {
 		return errors.New("the file is missing or empty, but its write-ahead log is not: restore it from a backup")
 	}
 	if err := e.lock(ctx, path+".lock"); err != nil {
@@ -83,6 +83,14 @@ func (e *sqliteEngine) open(ctx context.Context, path string) error {
 			return damaged(errors.New(strings.Join(strings.Fields(verdict), " ")))
 		}
 	}
+	if e.conn, err = e.writerPool.Conn(ctx); err != nil {
+		return err
+	}
+	// The migrations need the pool's only connection.
+	err = errors.Join(e.recoverSpace(), e.conn.Close())
+	if e.conn = nil; err != nil {
+		return err
+	}
 	if err := migrate(ctx, e.writerPool, goose.DialectSQLite3); err != nil {
 		return err
 	}
@@ -90,6 +98,7 @@ func (e *sqliteEngine) open(ctx context.Context, path string) error {
 		return err
 	}
 	e.writes.on = e.conn
+	e.checkSpace()
 
 	if e.copierPool, err = sql.Open("sqlite", sqliteDSN(path, writerPragmas)); err != nil {
 		return err

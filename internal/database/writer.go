@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // maxGroup bounds the writes in one transaction, and so how long it lasts.
@@ -16,6 +17,7 @@ const maxGroup = 512
 type job struct {
 	ctx  context.Context
 	run  func(*Tx) error
+	size int64 // from WithSize
 	done chan struct{}
 
 	err      error
@@ -31,6 +33,8 @@ type writer struct {
 	stopped chan struct{}
 	failing atomic.Bool // set by a failed commit, until Ping has written
 	turn    sync.Mutex  // held while the writing connection is in use
+	// upkeepDue is nil while the engine has no upkeep to do.
+	upkeepDue <-chan time.Time
 
 	mu     sync.RWMutex
 	closed bool
@@ -42,7 +46,8 @@ type writer struct {
 // f runs on the writer's goroutine, so it waits for nothing but the database.
 // It is run again when another caller's failure undoes the transaction, so its
 // effects outside the database belong in AfterCommit, or are safe to repeat.
-// ctx can cancel the write only before f begins.
+// ctx can cancel the write only before f begins. A write of large values says
+// so through WithSize.
 func (db *DB) Write(ctx context.Context, f func(*Tx) error) error {
 	if tx := db.txFrom(ctx); tx != nil {
 		return tx.nest(f)
@@ -50,7 +55,7 @@ func (db *DB) Write(ctx context.Context, f func(*Tx) error) error {
 	if !db.joined.Load() {
 		return errNotJoined
 	}
-	j := &job{ctx: ctx, run: f, done: make(chan struct{})}
+	j := &job{ctx: ctx, run: f, size: sizeFrom(ctx), done: make(chan struct{})}
 	if !db.writer.submit(j) {
 		return errClosed
 	}
@@ -74,18 +79,68 @@ func (tx *Tx) nest(f func(*Tx) error) error {
 
 func (w *writer) start(db *DB) {
 	w.jobs, w.stopped = make(chan *job, maxGroup), make(chan struct{})
-	go func() {
-		defer close(w.stopped)
-		var jobs []*job
-		for first := range w.jobs {
-			jobs = w.gather(append(jobs[:0], first))
-			w.turn.Lock()
-			w.finish(jobs, commit(db, jobs))
-			db.engine.tidy()
-			w.turn.Unlock()
-			clear(jobs)
+	go w.run(db)
+}
+
+// run commits until the writer is stopped. Small writes and large ones take
+// turns, so a small write waits for one transaction of large ones at most.
+func (w *writer) run(db *DB) {
+	defer close(w.stopped)
+	var (
+		jobs  []*job
+		large largeJobs
+	)
+	for {
+		if len(large) == 0 {
+			select {
+			case first, open := <-w.jobs:
+				if !open {
+					return
+				}
+				jobs = append(jobs, first)
+			case <-w.upkeepDue:
+				w.upkeep(db)
+				continue
+			}
 		}
-	}()
+		jobs = large.takeFrom(w.gather(jobs))
+		if len(jobs) > 0 {
+			w.commitGroup(db, jobs)
+		}
+		clear(jobs)
+		if jobs = jobs[:0]; len(large) > 0 {
+			w.commitGroup(db, large.next())
+		}
+		select {
+		case <-w.upkeepDue:
+			w.upkeep(db)
+		default:
+		}
+	}
+}
+
+func (w *writer) commitGroup(db *DB, jobs []*job) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	var bytes int64
+	for _, j := range jobs {
+		bytes += j.size
+	}
+	db.engine.prepare(bytes)
+	w.finish(jobs, commit(db, jobs))
+	db.engine.tidy()
+	if w.upkeepDue == nil {
+		w.upkeepDue = time.After(upkeepInterval)
+	}
+}
+
+func (w *writer) upkeep(db *DB) {
+	w.turn.Lock()
+	defer w.turn.Unlock()
+	w.upkeepDue = nil
+	if wait := db.engine.upkeep(); wait > 0 {
+		w.upkeepDue = time.After(wait)
+	}
 }
 
 func (w *writer) submit(j *job) bool {
