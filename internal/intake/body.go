@@ -12,6 +12,10 @@ import (
 // pieceSize is how much shared memory a body takes at a time.
 const pieceSize = 32 << 10
 
+// Bodies up to the size medium are loaded within a limit of their own, so that
+// they never queue behind bodies that are many times as large.
+const medium, mediumLoaded = 128 << 10, 2 << 20
+
 // A Body is a whole request body: its first part in memory, and any rest in a
 // temporary file.
 type Body struct {
@@ -48,11 +52,14 @@ func (b *Body) Load(ctx context.Context) (whole []byte, release func(), err erro
 	if b.isSmall() {
 		return b.pieces[0], func() {}, nil
 	}
-	weight := min(b.size, b.spool.limits.Loaded)
-	if err := b.spool.loaded.Acquire(ctx, weight); err != nil {
+	loaded, weight := b.spool.loaded, min(b.size, b.spool.limits.Loaded)
+	if b.size <= medium {
+		loaded, weight = b.spool.loadedMedium, b.size
+	}
+	if err := loaded.Acquire(ctx, weight); err != nil {
 		return nil, nil, err
 	}
-	release = func() { b.spool.loaded.Release(weight) }
+	release = func() { loaded.Release(weight) }
 	whole = make([]byte, b.size)
 	if _, err := io.ReadFull(b.Open(), whole); err != nil {
 		release()

@@ -168,7 +168,8 @@ func TestASlowHonestBurstFarOverTheMemoryArrivesWhole(t *testing.T) {
 
 func TestLoadedBodiesTakeTurns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b, err := read(newSpool(t, Limits{Disk: plenty, Loaded: 3 * Small}), 2*Small)
+		s := newSpool(t, Limits{Disk: plenty, Loaded: 3 * medium})
+		b, err := read(s, 2*medium)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -179,8 +180,16 @@ func TestLoadedBodiesTakeTurns(t *testing.T) {
 		if _, _, err := b.Load(ctx); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("a second copy, over the limit: %v", err)
 		}
+		smaller, err := read(s, medium)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer smaller.Close()
+		go func() { wantBody(t, b, make([]byte, 2*medium)) }()
+		synctest.Wait()
+		wantBody(t, smaller, make([]byte, medium)) // passes the one that waits
 		release()
-		wantBody(t, b, make([]byte, 2*Small))
+		synctest.Wait()
 	})
 }
 

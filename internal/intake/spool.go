@@ -19,7 +19,8 @@ type Limits struct {
 	// Disk is for temporary files. They also never take more than half of the
 	// room that their volume would have without them.
 	Disk int64
-	// Loaded is for the copies that Body.Load makes. A larger body is loaded alone.
+	// Loaded is for the copies that Body.Load makes. A larger body is loaded
+	// alone. Bodies of up to 128 KiB have another 2 MiB to themselves.
 	Loaded int64
 }
 
@@ -30,6 +31,7 @@ type Spool struct {
 	dir            string
 	limits         Limits
 	memory, loaded *semaphore.Weighted
+	loadedMedium   *semaphore.Weighted
 	freeSpace      func(dir string) (int64, error)
 
 	mu                  sync.Mutex
@@ -42,6 +44,7 @@ func NewSpool(dir string, limits Limits) *Spool {
 	return &Spool{
 		dir: dir, limits: limits, freeSpace: diskspace.Free,
 		memory: semaphore.NewWeighted(limits.Memory), loaded: semaphore.NewWeighted(limits.Loaded),
+		loadedMedium: semaphore.NewWeighted(mediumLoaded),
 	}
 }
 

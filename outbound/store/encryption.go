@@ -66,11 +66,11 @@ func (s *Store) UseKeys(ctx context.Context, keys []string) error {
 	}
 
 	err = errors.Join(
-		reseal(ctx, s, ring, outbound.ID(0), `SELECT id, secrets FROM endpoints WHERE id > ? ORDER BY id`,
+		reseal(ctx, s, ring, outbound.ID(0), `SELECT id, secrets, 0 FROM endpoints WHERE id > ? ORDER BY id`,
 			`UPDATE endpoints SET secrets = ? WHERE id = ?`),
-		reseal(ctx, s, ring, []byte{0}, `SELECT key, body FROM answers WHERE key > ? ORDER BY key`,
+		reseal(ctx, s, ring, []byte{0}, `SELECT key, body, 0 FROM answers WHERE key > ? ORDER BY key`,
 			`UPDATE answers SET body = ? WHERE key = ?`),
-		reseal(ctx, s, ring, outbound.ID(0), `SELECT id, envelope FROM messages WHERE id > ? AND envelope IS NOT NULL
+		reseal(ctx, s, ring, outbound.ID(0), `SELECT id, envelope, coalesce(length(payload), 0) FROM messages WHERE id > ? AND envelope IS NOT NULL
 			AND application = (SELECT id FROM applications WHERE uid = '`+outbound.QueueApplication+`') ORDER BY id`,
 			`UPDATE messages SET envelope = ? WHERE id = ?`))
 	if err == nil && slices.Contains(inUse, noKey) {
@@ -93,14 +93,16 @@ func (s *Store) noteKeys(ctx context.Context, ids ...keyID) error {
 	})
 }
 
-// reseal goes through one sealed column, in the order of its table's key.
+// reseal goes through one sealed column, in the order of its table's key. list
+// selects the key, the column, and the size of what else is rewritten with it.
 func reseal[K any](ctx context.Context, s *Store, ring *keyring, after K, list, update string) error {
 	type row struct {
 		key    K
 		sealed []byte
+		others int
 	}
 	scan := func(r database.Row) (found row, err error) {
-		err = r.Scan(&found.key, &found.sealed)
+		err = r.Scan(&found.key, &found.sealed, &found.others)
 		return found, err
 	}
 	for {
@@ -109,7 +111,12 @@ func reseal[K any](ctx context.Context, s *Store, ring *keyring, after K, list, 
 			if rows, err = database.All(tx, scan, list+` LIMIT ?`+s.db.ForUpdate(), after, batchSize); err != nil {
 				return err
 			}
-			for _, r := range rows {
+			written := 0
+			for i, r := range rows {
+				if written >= database.BatchBytes {
+					rows = rows[:i]
+					break
+				}
 				if bytes.HasPrefix(r.sealed, ring.primary[:]) {
 					continue
 				}
@@ -121,6 +128,7 @@ func reseal[K any](ctx context.Context, s *Store, ring *keyring, after K, list, 
 					return err
 				}
 				tx.Exec(update, value, r.key)
+				written += len(value) + r.others
 			}
 			return nil
 		})

@@ -42,13 +42,26 @@ type Once struct {
 // Publish stores a message and its deliveries, and returns once they are
 // durable. For a repeat it stores nothing, and gives the message the first
 // one's id. It returns ErrNotFound for an unknown application, ErrExists for
-// an event id that is taken, ErrKeyReused and ErrReserved.
+// an event id that is taken, ErrKeyReused, ErrReserved and database.ErrFull.
 //
 // Those conflicts would spoil a transaction, so Publish does not join one.
 func (s *Store) Publish(ctx context.Context, p *Publication) (repeat bool, err error) {
 	const tries = 4
+	size := len(p.Message.Payload) + len(p.Message.Head)
+	ctx = database.WithSize(ctx, size)
 	for range tries {
-		err = s.db.Write(ctx, func(tx *database.Tx) error { return s.publish(tx, p) })
+		err = s.db.Write(ctx, func(tx *database.Tx) error {
+			if err := tx.Admit(size); err != nil {
+				return err
+			}
+			return s.publish(tx, p)
+		})
+		if errors.Is(err, database.ErrFull) {
+			// A repeat needs no room.
+			if repeat, err := s.findRepeat(ctx, p); repeat || errors.Is(err, ErrKeyReused) {
+				return repeat, err
+			}
+		}
 		if conflict := errors.Is(err, database.ErrConflict) || err == nil && p.taken; !conflict {
 			return false, err
 		}
@@ -169,18 +182,4 @@ func (s *Store) checkEventID(ctx context.Context, m *outbound.Message) error {
 		return ErrExists
 	}
 	return err
-}
-
-// DeletePayload erases a message's content. Deliveries that still wait are
-// abandoned at their next attempt.
-func (s *Store) DeletePayload(ctx context.Context, application, message outbound.ID) error {
-	return s.db.Write(ctx, func(tx *database.Tx) error {
-		tx.Exec(`UPDATE messages SET payload = NULL, envelope = NULL WHERE id = ? AND application = ?`, message, application)
-		endpoints, err := database.All(tx, database.Column[outbound.ID],
-			`SELECT endpoint FROM deliveries WHERE message = ? AND wake IS NOT NULL`, message)
-		for _, endpoint := range endpoints {
-			tx.AfterCommit(func() { s.watcher.Changed(application, endpoint) })
-		}
-		return err
-	})
 }

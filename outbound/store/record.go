@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
@@ -47,12 +48,20 @@ func (s *Store) Record(ctx context.Context, outcomes []*Outcome, policy outbound
 		if err := s.advance(tx, outcomes); err != nil {
 			return err
 		}
+		erased, err := s.erasedMeanwhile(tx, outcomes)
+		if err != nil {
+			return err
+		}
 		var raised []raisedEvent
 		for _, o := range outcomes {
-			if !o.Removed {
-				insertAttempt(tx, o)
-				raised = health.apply(raised, o, policy)
+			if o.Removed {
+				continue
 			}
+			if tx.HasRoomForHistory() {
+				insertAttempt(tx, o, slices.Contains(erased, o.Sent.Message))
+			}
+			countAttempt(tx, o)
+			raised = health.apply(raised, o, policy)
 		}
 		if err := s.saveHealth(tx, health); err != nil {
 			return err
@@ -95,9 +104,9 @@ func (s *Store) advance(tx *database.Tx, outcomes []*Outcome) error {
 	return nil
 }
 
-func insertAttempt(tx *database.Tx, o *Outcome) {
+func insertAttempt(tx *database.Tx, o *Outcome, erased bool) {
 	var response any
-	if len(o.Result.Response) > 0 {
+	if len(o.Result.Response) > 0 && (!erased || o.Result.Status == 0) {
 		response = o.Result.Response
 	}
 	// If the answer to a commit is lost, the same outcome comes again.
@@ -105,7 +114,6 @@ func insertAttempt(tx *database.Tx, o *Outcome) {
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
 		int64(o.Sent.Message), int64(o.Sent.Endpoint), int64(o.Attempt), !o.Result.Succeeded(), o.Sent.Manual(),
 		int64(o.Result.Status), string(o.Result.Cause), o.Result.Duration.Milliseconds(), o.Endpoint.URL, response)
-	countAttempt(tx, o)
 }
 
 // A raisedEvent is an event that lacks what it says of its endpoint.
@@ -127,7 +135,7 @@ func (s *Store) raise(tx *database.Tx, raised []raisedEvent, notify bool) (event
 		event.Data.AppID, event.Data.AppUID = app, owner.uid
 		event.Data.EndpointID, event.Data.EndpointUID = outbound.EndpointIDs.Format(r.endpoint.ID), r.endpoint.UID
 		events = append(events, event)
-		if !notify {
+		if !notify || !tx.HasRoomForHistory() {
 			continue
 		}
 		p := &Publication{To: outbound.NotifyApplication, Message: outbound.Message{EventType: string(event.Type)}, internal: true}

@@ -30,7 +30,11 @@ func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 			return err
 		}
 		cutoff := s.now() - retention.Milliseconds()
-		old, err := lockDeliveries(tx, s.db.SkipLocked(), `settled < ? ORDER BY settled`, cutoff)
+		settled, err := lockDeliveries(tx, s.db.SkipLocked(), `settled < ? ORDER BY settled`, cutoff)
+		if err != nil {
+			return err
+		}
+		old, err := withinBatchBytes(s, tx, settled, func(d outbound.Delivery) outbound.ID { return d.Message })
 		if err != nil {
 			return err
 		}
@@ -38,11 +42,14 @@ func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 		for _, d := range old {
 			tx.Exec(`DELETE FROM messages WHERE id = ? AND NOT EXISTS (SELECT 1 FROM deliveries WHERE message = ?)`, int64(d.Message), int64(d.Message))
 		}
-		unrouted, err := tx.Changed(`DELETE FROM messages WHERE id IN (SELECT id FROM messages WHERE unrouted < ? ORDER BY unrouted LIMIT ?)`, cutoff, batchSize)
-		switch max(len(old), int(unrouted)) {
-		case batchSize:
+		unrouted, more, err := s.messageBatch(tx, `SELECT id FROM messages WHERE unrouted < ? ORDER BY unrouted LIMIT ?`, cutoff, batchSize)
+		if len(unrouted) > 0 {
+			tx.Exec(`DELETE FROM messages WHERE `+s.db.In("id"), database.List(s.db, unrouted))
+		}
+		switch {
+		case more || len(old) < len(settled) || len(settled) == batchSize:
 			wait = 0
-		case 0:
+		case len(old)+len(unrouted) == 0:
 			wait = min(max(retention/10, wait), time.Minute)
 		}
 		return err

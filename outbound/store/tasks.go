@@ -158,7 +158,7 @@ func (s *Store) replaySome(tx *database.Tx, t *Task) error {
 
 func (s *Store) purgeSome(tx *database.Tx, t *Task) error {
 	first, args := s.index.first(t.Subject, span{until: outbound.MaxID}, batchSize)
-	messages, err := database.All(tx, database.Column[outbound.ID], `SELECT id FROM messages WHERE `+first, args...)
+	messages, _, err := s.messageBatch(tx, `SELECT id FROM messages WHERE `+first, args...)
 	if err != nil {
 		return err
 	}
