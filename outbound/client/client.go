@@ -27,7 +27,8 @@ const (
 type Client struct {
 	settings *outbound.Settings
 	guard    *guard
-	guarded  *net.Dialer
+	guarded  *net.Dialer // nil with an egress proxy
+	names    *nameCache  // nil without one
 	// Connections are pooled apart, so that a customer's attempt never rides on
 	// one that the guard did not see.
 	customers, declared, queue *http.Transport
@@ -43,6 +44,8 @@ func New(settings *outbound.Settings, ownPort func(netip.AddrPort) bool) *Client
 	if settings.EgressProxy == nil {
 		c.guarded = &net.Dialer{Timeout: settings.Timeout, Control: c.guard.control}
 		c.customers = c.transport(c.guarded, nil)
+	} else {
+		c.names = newNameCache(settings.Timeout)
 	}
 	return c
 }

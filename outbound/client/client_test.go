@@ -178,6 +178,7 @@ func TestEgressProxyCarriesAllButTheQueue(t *testing.T) {
 	c := newClient(t, func(s *outbound.Settings) {
 		s.AllowHTTP, s.EgressProxy = true, &url.URL{Scheme: "http", Host: proxy.Addr}
 	})
+	c.names.lookup = standInResolver(func() netip.Addr { return netip.Addr{} }).LookupNetIP
 	queue := endpoint(outbound.Queue, app.URL)
 	queue.Queue = &outbound.QueueOptions{Timeout: testrig.Patience}
 

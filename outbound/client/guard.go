@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"net/netip"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"code.dny.dev/ssrf"
 	"golang.org/x/net/idna"
@@ -42,23 +44,41 @@ func (g *guard) checkURL(u *url.URL) error {
 	if u.Scheme != "https" && !g.allowHTTP {
 		return errPlainHTTP
 	}
+	host, port := hostAndPort(u)
+	host = strings.TrimRight(host, ".")
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		host = "127.0.0.1"
+	}
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return g.checkAddress(netip.AddrPortFrom(addr, port))
+	}
+	if numericHost.MatchString(host) || strings.Contains(host, ":") {
+		return errOddAddress
+	}
+	return nil
+}
+
+// hostAndPort returns what net/http will dial for a URL, or ask a proxy for.
+func hostAndPort(u *url.URL) (string, uint16) {
 	port, _ := strconv.ParseUint(u.Port(), 10, 16)
 	if port == 0 {
 		port = map[string]uint64{"http": 80, "https": 443}[u.Scheme]
 	}
 	host := u.Hostname()
 	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
-		host = ascii // as net/http will spell it
+		host = ascii
 	}
-	host = strings.TrimRight(strings.ToLower(host), ".")
-	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
-		host = "127.0.0.1"
-	}
-	if addr, err := netip.ParseAddr(host); err == nil {
-		return g.checkAddress(netip.AddrPortFrom(addr, uint16(port)))
-	}
-	if numericHost.MatchString(host) || strings.Contains(host, ":") {
-		return errOddAddress
+	return strings.ToLower(host), uint16(port)
+}
+
+// checkName refuses a URL for the egress proxy if any address of its host is out
+// of bounds, since the proxy may pick any. A host that only the proxy can resolve passes.
+func (g *guard) checkName(ctx context.Context, u *url.URL, names *nameCache, now time.Time) error {
+	host, port := hostAndPort(u)
+	for _, addr := range names.addresses(ctx, host, now) {
+		if err := g.checkAddress(netip.AddrPortFrom(addr, port)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
