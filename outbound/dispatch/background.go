@@ -29,7 +29,7 @@ func (d *Dispatcher) poll(ctx context.Context) (time.Duration, error) {
 			idle := len(l.busy) == 0 && l.inFlight == 0 && l.tenancy == nil && now.Sub(l.active) > laneLinger
 			if idle && (l.next.IsZero() || l.next.After(horizon)) {
 				l.setTimer(d, time.Time{}, now)
-				d.turns.quit(l)
+				d.scheduler.quit(l)
 				delete(d.lanes, id)
 			}
 		}

@@ -27,8 +27,8 @@ func TestThreeDaysOfRetries(t *testing.T) {
 				t.Errorf("attempt %d, %+v, came after %s, want %s ±10%%", i+2, got[i+1], gap, planned)
 			}
 		}
-		if len(n.lanes) != 0 || len(n.turns.apps) != 0 || n.carried != 0 || n.turns.load != (load{}) {
-			t.Errorf("idle, it keeps %d lanes, %d bytes and the load %+v", len(n.lanes), n.carried, n.turns.load)
+		if len(n.lanes) != 0 || len(n.scheduler.apps) != 0 || n.carried != 0 || n.scheduler.load != (load{}) {
+			t.Errorf("idle, it keeps %d lanes, %d bytes and the load %+v", len(n.lanes), n.carried, n.scheduler.load)
 		}
 	})
 }

@@ -3,8 +3,9 @@
 //
 // The backlog is in the store. Memory holds a lane for each endpoint with work
 // now or soon: a few of its due deliveries, and what its attempts have shown of
-// it. Lanes take turns (turns.go), each turn runs on a worker (worker.go), and
-// outcomes are written in batches (recorder.go). One mutex guards all of it.
+// it. The scheduler picks the next lane (scheduler.go) within the node's budgets
+// (budget.go), a worker makes its attempt or read (worker.go), and outcomes are
+// written in batches (recorder.go). One mutex guards all of it.
 package dispatch
 
 import (
@@ -66,11 +67,13 @@ type Dispatcher struct {
 	recorder                    recorder
 	unreadable                  trouble
 
-	mu       sync.Mutex
-	lanes    map[outbound.ID]*lane
-	turns    turns
-	carried  int // bytes held by the lanes' ready jobs
-	draining bool
+	mu        sync.Mutex
+	lanes     map[outbound.ID]*lane
+	scheduler scheduler
+	// paceTimer is set while lanes wait only for the gap between two attempts.
+	paceTimer *time.Timer
+	carried   int // bytes held by the lanes' ready jobs
+	draining  bool
 }
 
 // A config is the settings in force, and the client that goes with them.
@@ -109,7 +112,7 @@ func New(db *database.DB, host Host) (*Dispatcher, error) {
 		quickReads: make(chan struct{}, storeReads), otherReads: make(chan struct{}, storeReads),
 		pollNow: make(signal, 1), tasksNow: make(signal, 1), sweepNow: make(signal, 1),
 		recorder: recorder{wake: make(signal, 1)},
-		lanes:    map[outbound.ID]*lane{}, turns: turns{apps: map[outbound.ID]*application{}},
+		lanes:    map[outbound.ID]*lane{}, scheduler: scheduler{apps: map[outbound.ID]*application{}},
 	}
 	d.ctx, d.cancel = context.WithCancel(context.Background())
 	d.store = store.New(db, watcher{d})
@@ -144,10 +147,10 @@ func (d *Dispatcher) configure(next *config) {
 		}
 	})
 	d.change(func(now time.Time) {
-		d.turns.limit = next.MaxConcurrency
+		d.scheduler.slots = next.MaxConcurrency
 		for _, l := range d.lanes {
 			d.reconsider(l, now)
-			d.turns.list(l.app)
+			d.scheduler.list(l.app)
 		}
 	})
 	d.pollNow.send()

@@ -173,7 +173,7 @@ func TestAfterARestartFailingEndpointsStayOutOfTheWay(t *testing.T) {
 		time.Sleep(time.Minute)
 		n.locked(func() {
 			for _, s := range n.sites {
-				if s.most != 1 || n.most != 32 {
+				if s.most != 1 || n.most != 64/4 {
 					t.Errorf("one had %d connections, and all had %d", s.most, n.most)
 				}
 			}

@@ -48,17 +48,17 @@ type lane struct {
 	halts  int
 	active time.Time
 
-	class   class
-	place   *list.Element // in app.lanes[class]; nil if not waiting for a turn
-	ticket  uint64
-	timer   *time.Timer
-	timerAt time.Time
+	waitList waitList
+	place    *list.Element // in app.lanes[waitList]; nil if not waiting for a turn
+	ticket   uint64
+	timer    *time.Timer
+	timerAt  time.Time
 }
 
 func (d *Dispatcher) lane(application, endpoint outbound.ID, now time.Time) *lane {
 	l := d.lanes[endpoint]
 	if l == nil {
-		l = &lane{id: endpoint, app: d.turns.join(application), busy: map[outbound.ID]bool{}, pace: pace{window: firstWindow}, active: now}
+		l = &lane{id: endpoint, app: d.scheduler.join(application), busy: map[outbound.ID]bool{}, pace: pace{window: firstWindow}, active: now}
 		d.lanes[endpoint] = l
 	}
 	return l
@@ -169,7 +169,7 @@ func (l *lane) wants(now time.Time, limit int) (bool, time.Time) {
 	return true, time.Time{}
 }
 
-// reconsider puts a lane in the line that it belongs in, after any change to it.
+// reconsider puts a lane in the wait list that it belongs in, after any change to it.
 func (d *Dispatcher) reconsider(l *lane, now time.Time) {
 	c := d.config.Load()
 	if c == nil || d.draining {
@@ -177,13 +177,7 @@ func (d *Dispatcher) reconsider(l *lane, now time.Time) {
 	}
 	wanted, at := l.wants(now, c.EndpointConcurrency)
 	l.setTimer(d, at, now)
-	if class := l.classify(); !wanted || class != l.class {
-		l.app.leave(l)
-		l.class = class
-	}
-	if wanted && l.place == nil {
-		d.turns.enter(l)
-	}
+	d.scheduler.update(l, wanted)
 }
 
 func (l *lane) setTimer(d *Dispatcher, at, now time.Time) {

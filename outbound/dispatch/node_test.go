@@ -40,7 +40,7 @@ var (
 
 type request struct {
 	webhookID string
-	payload   string
+	payload   string // its start
 	at        time.Time
 }
 
@@ -114,7 +114,7 @@ func (n *node) Send(ctx context.Context, e *outbound.Endpoint, webhookID string,
 			n.t.Errorf("%s is in flight twice", webhookID)
 		}
 		s, n.sending[webhookID] = n.sites[e.ID], true
-		r, s.requests = s.reply, append(s.requests, request{webhookID, string(content.Payload), began})
+		r, s.requests = s.reply, append(s.requests, request{webhookID, string(content.Payload[:min(len(content.Payload), 100)]), began})
 		s.inFlight++
 		n.inFlight++
 		s.most, n.most = max(s.most, s.inFlight), max(n.most, n.inFlight)

@@ -9,9 +9,9 @@ import (
 const (
 	// firstWindow is how many connections an endpoint gets before it has earned more.
 	firstWindow = 4
-	// slowAnswer is the usual duration from which an endpoint counts as slow.
-	slowAnswer = time.Second
-	// failingRun is the failures in a row from which it counts as failing.
+	// moderateAnswer and slowAnswer are the usual durations from which an endpoint is in those classes.
+	moderateAnswer, slowAnswer = time.Second, 2 * time.Second
+	// failingRun is the failures in a row from which an endpoint counts as failing.
 	failingRun = 3
 	// timerSlack is how much of a timer's lateness a throttled lane makes up for.
 	timerSlack = 2 * time.Millisecond
@@ -24,6 +24,7 @@ type pace struct {
 	tried    bool
 	usual    time.Duration // a moving average
 	failures int
+	timedOut bool // in its last attempt
 	// nextSend is when its throttle allows the next attempt.
 	nextSend time.Time
 }
@@ -39,7 +40,7 @@ func (p *pace) learn(r outbound.Result, limit int) {
 		p.tried, p.usual, p.failures = true, r.Duration, failingRun-1
 	}
 	p.usual += (r.Duration - p.usual) / 4
-	p.window = min(p.window, limit)
+	p.window, p.timedOut = min(p.window, limit), r.Cause == outbound.CauseTimeout
 	switch {
 	case r.Succeeded():
 		p.window, p.failures = min(p.window+1, limit), 0
@@ -51,7 +52,7 @@ func (p *pace) learn(r outbound.Result, limit int) {
 	}
 }
 
-func (p *pace) troubled() bool { return p.usual >= slowAnswer || p.failures >= failingRun }
+func (p *pace) troubled() bool { return p.usual >= moderateAnswer || p.failures >= failingRun }
 
 // throttle notes an attempt. Attempts are spaced evenly, without bursts.
 func (p *pace) throttle(rate int, now time.Time) {
@@ -69,10 +70,10 @@ func (l *lane) classify() class {
 	switch {
 	case l.failures >= failingRun:
 		return failing
-	case l.usual >= slowAnswer, !l.tried && len(l.ready) > 0 && l.ready[0].Tries > 0:
+	case l.usual >= slowAnswer, l.timedOut, !l.tried && len(l.ready) > 0 && l.ready[0].Tries > 0:
 		return slow
-	case l.inFlight > 0:
-		return further
+	case l.usual >= moderateAnswer:
+		return moderate
 	case !l.tried:
 		return untried
 	}

@@ -25,7 +25,7 @@ type turn struct {
 	lane   *lane
 	config *config
 	class  class
-	weight int
+	cost   cost
 	reads  chan struct{}
 
 	// These are the lane's, as the turn began.
@@ -46,28 +46,46 @@ func (t *turn) ctx(d *Dispatcher) context.Context {
 	return d.ctx
 }
 
+// pump starts turns for as long as there are lanes that want one, and room.
+func (d *Dispatcher) pump(now time.Time) {
+	c := d.config.Load()
+	if c == nil || d.draining || d.recorder.behind() {
+		return
+	}
+	for l := d.scheduler.next(now); l != nil; l = d.scheduler.next(now) {
+		// The lane may have lost its reason since it began to wait.
+		if wanted, _ := l.wants(now, c.EndpointConcurrency); wanted {
+			d.begin(l, c, now)
+		}
+		d.reconsider(l, now)
+	}
+	if d.paceTimer == nil && d.scheduler.waitsForTime(now) {
+		d.paceTimer = time.AfterFunc(startGap, func() { d.change(func(time.Time) { d.paceTimer = nil }) })
+	}
+}
+
 func (d *Dispatcher) begin(l *lane, c *config, now time.Time) {
-	t := &turn{lane: l, config: c, class: l.class, weight: 1, reads: d.otherReads,
+	t := &turn{lane: l, config: c, class: l.waitList.class(), cost: cost{slots: 1}, reads: d.otherReads,
 		generation: l.generation, endpoint: l.endpoint, asOf: l.asOf, tenancy: l.tenancy}
-	if l.tried && !l.troubled() {
+	if t.class == quick || t.class == moderate {
 		t.reads = d.quickReads
 	}
 	switch {
 	case len(l.ready) > 0:
 		t.run, t.job = (*Dispatcher).attempt, d.pop(l)
-		t.weight += int(int64(max(t.job.Size, 0)) * int64(c.MaxConcurrency) / bytesInFlight)
+		t.cost = attemptCost(t.job.Size)
 		l.busy[t.job.Message], l.active = true, now
 		l.throttle(l.endpoint.ThrottleRate, now)
 	case l.yielding:
 		t.run, l.reading = (*Dispatcher).yield, true
 	default:
 		t.run, t.query = (*Dispatcher).read, d.jobQuery(l)
-		// Reads wait in the lines, where the order is fair, not for the store.
-		t.weight += c.MaxConcurrency / readsInFlight
+		// Reads wait in the scheduler, where the order is fair, not for the store.
+		t.cost.slots += c.MaxConcurrency / readsInFlight
 		l.reading, l.next = true, time.Time{}
 	}
 	l.inFlight++
-	d.turns.begin(l.app, t.class, t.weight)
+	d.scheduler.begin(l.app, t.class, t.cost)
 	d.working.Add(1)
 	select {
 	case d.idleWorkers <- t:
@@ -77,12 +95,11 @@ func (d *Dispatcher) begin(l *lane, c *config, now time.Time) {
 }
 
 func (d *Dispatcher) jobQuery(l *lane) store.JobQuery {
-	const largestCarried = 16 << 10
 	q := store.JobQuery{Endpoint: l.id, Except: slices.Collect(maps.Keys(l.busy)), Limit: min(4*l.window, d.room(l))}
 	if !l.tried {
 		q.Limit = l.window
 	} else if !l.troubled() && d.carried < maxCarried {
-		q.Carry = largestCarried
+		q.Carry = maxSmallPayload
 	}
 	return q
 }
@@ -105,7 +122,7 @@ func (d *Dispatcher) work(t *turn) {
 func (d *Dispatcher) end(t *turn, f func(l *lane, now time.Time)) {
 	d.change(func(now time.Time) {
 		t.lane.inFlight--
-		d.turns.end(t.lane.app, t.class, t.weight)
+		d.scheduler.end(t.lane.app, t.class, t.cost)
 		f(t.lane, now)
 		d.reconsider(t.lane, now)
 	})
