@@ -45,8 +45,10 @@ type lane struct {
 	lease
 	inFlight int
 	// halts counts 410s that are not yet recorded.
-	halts  int
-	active time.Time
+	halts int
+	// rejected counts the outcomes that the store would not take. Their messages stay in busy.
+	rejected int
+	active   time.Time
 
 	waitList waitList
 	place    *list.Element // in app.lanes[waitList]; nil if not waiting for a turn
@@ -154,9 +156,9 @@ func (d *Dispatcher) forget(l *lane, now time.Time) {
 func (l *lane) wants(now time.Time, limit int) (bool, time.Time) {
 	var at time.Time
 	switch {
-	case l.halts > 0 || l.inFlight >= min(l.window, limit):
+	case l.halts > 0 || l.rejected >= maxRejected || l.inFlight >= min(l.window, limit):
 		return false, at
-	case len(l.ready) > 0 || l.yielding && len(l.busy) == 0 && !l.reading:
+	case len(l.ready) > 0 || l.yielding && len(l.busy) == l.rejected && !l.reading:
 		at = l.nextSend
 	case l.yielding || l.reading || l.next.IsZero():
 		return false, at

@@ -39,6 +39,13 @@ func (d *Dispatcher) logOutcome(o *store.Outcome) {
 	entry.Write(fields...)
 }
 
+func (d *Dispatcher) logRejected(o *store.Outcome, err error) {
+	d.host.Log.Error("cannot record an attempt, and will keep trying", zap.String("reason", "attempt_unrecorded"),
+		zap.String("application", outbound.ApplicationIDs.Format(o.Endpoint.Application)),
+		zap.String("endpoint", outbound.EndpointIDs.Format(o.Endpoint.ID)),
+		zap.String("webhook_id", o.Sent.WebhookID()), zap.Error(err))
+}
+
 func (d *Dispatcher) logEvent(e outbound.Event) {
 	level := zap.ErrorLevel
 	if e.Type == outbound.EndpointRecovered {
