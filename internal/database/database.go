@@ -98,8 +98,10 @@ func (db *DB) SkipLocked() string {
 // Ping reports whether the database works. It reads, or after a failed commit
 // it writes. While Admit refuses all new work, it returns ErrFull.
 func (db *DB) Ping(ctx context.Context) error {
-	if e, ok := db.engine.(*sqliteEngine); ok && e.low.Load() {
-		return ErrFull
+	if e, ok := db.engine.(*sqliteEngine); ok {
+		if s := e.sharedSpace.Load(); s != nil && s.low() {
+			return s.refusal()
+		}
 	}
 	if db.writer.failing.Load() {
 		return db.Write(ctx, func(tx *Tx) error {

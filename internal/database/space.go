@@ -11,7 +11,7 @@ import (
 )
 
 // ErrFull is the refusal of new work by a store whose volume is nearly full.
-var ErrFull = fmt.Errorf("%w: its volume is nearly full, and what is left is kept for delivering and deleting", ErrUnavailable)
+var ErrFull = fmt.Errorf("%w: its volume is nearly full", ErrUnavailable)
 
 // The bounds of the reserve, which is otherwise a quarter of the capacity.
 const minReserve, maxReserve = 4 << 20, 256 << 20
@@ -45,7 +45,19 @@ func (s space) logLimit() int64 { return min(s.reserve()/4, maxLogSize) }
 // room is the capacity that holds no data, and no log beyond the log's limit.
 func (s space) room() int64 { return s.capacity() - s.used - max(s.logFile-s.logLimit(), 0) }
 
-func (s space) low() bool { return s.room() < s.reserve() }
+// missing is what the volume lacks for the file to take in the log. The reserve
+// keeps that at nothing, unless another program has filled the volume.
+func (s space) missing() int64 { return max(s.used+s.unused-s.file-s.free, 0) }
+
+func (s space) low() bool { return s.room() < s.reserve() || s.missing() > 0 }
+
+// refusal is the error for new work that is not admitted.
+func (s space) refusal() error {
+	if s.missing() > 0 {
+		return fmt.Errorf("%w: make %d MiB of room on it, so that the write-ahead log can be copied into the database", ErrFull, s.missing()>>20+1)
+	}
+	return fmt.Errorf("%w: new work is refused until data has been removed, or the volume has grown", ErrFull)
+}
 
 func (s space) critical() bool { return s.room() < s.reserve()/2 }
 
@@ -89,7 +101,7 @@ func (e *sqliteEngine) checkSpace() {
 		return
 	}
 	e.space, e.unmeasured = s, 0
-	e.low.Store(s.low())
+	e.sharedSpace.Store(&s)
 	// On a small volume the log's file may not stay as long as it once was.
 	e.log.truncate = e.log.truncate || s.logLimit() < maxLogSize && s.logFile > s.logLimit()*3/2
 	_ = e.pragma(fmt.Sprintf(`max_page_count = %d`, s.maxPages()))
@@ -111,7 +123,7 @@ func (tx *Tx) Admit(bytes int) error {
 		return nil
 	}
 	if !e.space.admits(e.admitted + int64(bytes)) {
-		return ErrFull
+		return e.space.refusal()
 	}
 	e.admitted += int64(bytes)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -175,4 +176,11 @@ func TestAFullFileWithoutAutoVacuumRecoversByDeleting(t *testing.T) {
 	}
 	f.ok(f.exec(0, `DELETE FROM items; INSERT INTO items VALUES (1, 'kept')`))
 	f.awaitRecovery(size / 4)
+}
+
+func TestARefusalSaysHowMuchRoomTheLogNeeds(t *testing.T) {
+	full := space{file: 10 << 20, logFile: 30 << 20, used: 1 << 20, unused: 34 << 20}
+	if err := full.refusal(); !full.low() || !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "26 MiB") {
+		t.Errorf("got %v", err)
+	}
 }

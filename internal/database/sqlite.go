@@ -19,7 +19,7 @@ type sqliteEngine struct {
 	conn                                         *sql.Conn
 	writes, reads                                statements
 	path                                         string
-	low                                          atomic.Bool // space.low, for other goroutines
+	sharedSpace                                  atomic.Pointer[space] // a copy of space, for other goroutines
 
 	// The rest belongs to the writer.
 	committed  bool
