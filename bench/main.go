@@ -32,6 +32,7 @@ var measures = []measure{
 	{"outbound", (*bench).outbound},
 	{"latency", (*bench).latency},
 	{"isolation", (*bench).isolation},
+	{"lists", (*bench).lists},
 	{"scale", (*bench).fullStore},
 	{"slowdisk", (*bench).slowDisk},
 	{"postgres", (*bench).postgres},

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
 )
 
 var (
@@ -58,6 +60,8 @@ type DB struct {
 	joined atomic.Bool
 	writer writer
 
+	callers *fairshare.Limiter
+
 	ctx        context.Context
 	cancel     context.CancelFunc
 	background sync.WaitGroup
@@ -65,6 +69,7 @@ type DB struct {
 
 func newDB(ctx context.Context, e engine, shared bool) *DB {
 	db := &DB{engine: e, shared: shared}
+	db.callers = fairshare.New(db.SpareReaders())
 	if shared {
 		db.shard = rand.Int64N(counterShards)
 	}

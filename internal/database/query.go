@@ -1,8 +1,13 @@
 package database
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
+
+	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
 )
 
 // A Row is one row of a result.
@@ -19,7 +24,8 @@ type Querier interface {
 }
 
 // Read returns a Querier that sees all that was committed before each query.
-// Given a Tx's Context, it returns that Tx.
+// Given a Tx's Context, it returns that Tx. Otherwise a query ends when ctx does,
+// and is one step of the request that package fairshare admitted with ctx, if any.
 func (db *DB) Read(ctx context.Context) Querier {
 	if tx := db.txFrom(ctx); tx != nil {
 		return tx
@@ -36,7 +42,15 @@ func (r reader) Query(query string, each func(Row) error, args ...any) error {
 	if !r.db.joined.Load() {
 		return errNotJoined
 	}
-	return r.db.engine.read(r.ctx, query, args, each)
+	started := false
+	err := fairshare.Do(r.ctx, func() error {
+		started = true
+		return r.db.engine.read(r.ctx, query, args, each)
+	})
+	if err != nil && (!started || r.ctx.Err() != nil) && !errors.Is(err, ErrUnavailable) {
+		return fmt.Errorf("%w: %w", ErrUnavailable, cmp.Or(r.ctx.Err(), err))
+	}
+	return err
 }
 
 func (r reader) Get(query string, args ...any) Row { return onlyRow{r, query, args} }

@@ -39,8 +39,6 @@ type statements struct {
 	known sync.Map
 }
 
-// No statement gets a context that can end: the driver would start a goroutine
-// to watch it, and none of ours runs for long.
 func (s *statements) prepared(query string) (*sql.Stmt, error) {
 	if stmt, ok := s.known.Load(query); ok {
 		return stmt.(*sql.Stmt), nil
@@ -67,12 +65,17 @@ func (s *statements) exec(query string, args ...any) (changed int64, err error) 
 	return result.RowsAffected()
 }
 
+// query is for the writer, whose transaction an interrupt would undo.
 func (s *statements) query(query string, args []any, each func(Row) error) error {
+	return s.queryContext(context.Background(), query, args, each)
+}
+
+func (s *statements) queryContext(ctx context.Context, query string, args []any, each func(Row) error) error {
 	stmt, err := s.prepared(query)
 	if err != nil {
 		return classifySQLite(err)
 	}
-	rows, err := stmt.QueryContext(context.Background(), args...)
+	rows, err := stmt.QueryContext(ctx, args...)
 	if err != nil {
 		return classifySQLite(err)
 	}
@@ -91,8 +94,8 @@ func (s *statements) close() {
 	}
 }
 
-func (e *sqliteEngine) read(_ context.Context, query string, args []any, each func(Row) error) error {
-	return e.reads.query(query, args, each)
+func (e *sqliteEngine) read(ctx context.Context, query string, args []any, each func(Row) error) error {
+	return e.reads.queryContext(ctx, query, args, each)
 }
 
 func (e *sqliteEngine) begin(context.Context) (session, error) {

@@ -32,21 +32,6 @@ type faultOut struct {
 	Type string   `json:"type"`
 }
 
-type listOut[T any] struct {
-	Data         []T     `json:"data"`
-	Iterator     *string `json:"iterator"`
-	PrevIterator *string `json:"prevIterator"`
-	Done         bool    `json:"done"`
-}
-
-func showList[From, To any](list store.List[From], show func(From) To) listOut[To] {
-	out := listOut[To]{make([]To, len(list.Items)), orNull(list.Next), orNull(list.Previous), list.Done}
-	for i, item := range list.Items {
-		out.Data[i] = show(item)
-	}
-	return out
-}
-
 // shown makes an answer of what an operation returned, unless that failed.
 func shown[From, To any](show func(From) To) func(From, error) (To, error) {
 	return func(value From, err error) (out To, _ error) {
@@ -83,13 +68,17 @@ func (c *call) encode(out any) (a store.Answer, err error) {
 	return a, err
 }
 
-// marshal leaves '<' and its like as they are, in payloads above all.
 func marshal(value any) ([]byte, error) {
 	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
+	err := newEncoder(&text).Encode(value)
 	return text.Bytes(), err
+}
+
+// newEncoder leaves '<' and its like as they are, in payloads above all.
+func newEncoder(out *bytes.Buffer) *json.Encoder {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	return encoder
 }
 
 func (c *call) write(a store.Answer) {
@@ -121,6 +110,10 @@ func (h *Handler) refuse(c *call, err error) {
 	}
 	if p.Status >= http.StatusInternalServerError && c.r.Context().Err() == nil {
 		h.log.Error("API request failed", zap.String("reason", p.Code), zap.String("operation", c.route.id), zap.Error(err))
+	}
+	if c.streaming {
+		// The status has been sent, so only a broken connection can tell the caller that the page is not whole.
+		panic(http.ErrAbortHandler)
 	}
 	body, _ := marshal(out) // it has only strings
 	c.write(store.Answer{Status: p.Status, Body: body})

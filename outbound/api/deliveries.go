@@ -52,9 +52,9 @@ func listEndpointDeliveries(c *call, q *deliveriesQuery, _ *none) (out listOut[e
 		}
 	}
 	list, err := c.EndpointDeliveries(c.ctx, c.path.app, c.path.endpoint, f, q.page())
-	return showList(list, func(d *store.DeliveryRecord) endpointMessageOut {
+	return showListWithPayloads(list, func(d *store.DeliveryRecord) endpointMessageOut {
 		return endpointMessageOut{*q.show(d.Of), showDelivery(d)}
-	}), err
+	}, func(d *store.DeliveryRecord) *store.MessageRecord { return q.wanted(d.Of) }), err
 }
 
 type messageEndpointOut struct {

@@ -55,13 +55,9 @@ type eventTypesQuery struct {
 }
 
 func listEventTypes(c *call, q *eventTypesQuery, _ *none) (listOut[eventTypeOut], error) {
-	list, err := c.EventTypes(c.ctx, q.IncludeArchived.value, q.page())
-	return showList(list, func(t *store.EventType) eventTypeOut {
-		if !q.withContent() {
-			t.Schemas = nil
-		}
-		return showEventType(t)
-	}), err
+	filter := store.EventTypeFilter{WithArchived: q.IncludeArchived.value, WithSchemas: q.withContent()}
+	list, err := c.EventTypes(c.ctx, filter, q.page())
+	return showList(list, showEventType), err
 }
 
 func getEventType(c *call, _, _ *none) (eventTypeOut, error) {

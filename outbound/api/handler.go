@@ -57,6 +57,8 @@ type call struct {
 	bodyRead bool
 	// created makes the answer of an operation that may create a 201.
 	created bool
+	// streaming is set once the first part of a list has been sent.
+	streaming bool
 }
 
 // Serve answers a request from svc.
@@ -64,19 +66,19 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, svc *service.Ser
 	c := &call{ctx: r.Context(), service: svc, w: w, r: r}
 	err := c.findRoute()
 	if err == nil && c.route.needs != public {
-		err = h.admit(c)
+		err = h.authenticate(c)
 	}
 	if err == nil {
-		err = c.route.serve(c)
+		err = c.serveWithinShare()
 	}
 	if err != nil {
 		h.refuse(c, err)
 	}
 }
 
-// admit finds the caller, and refuses one that has no business on the route
-// before any of its body is read.
-func (h *Handler) admit(c *call) (err error) {
+// authenticate finds the caller, and refuses one that has no business on the
+// route before any of its body is read.
+func (h *Handler) authenticate(c *call) (err error) {
 	scheme, token, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return manage.ErrUnauthorized
@@ -91,10 +93,27 @@ func (h *Handler) admit(c *call) (err error) {
 	if c.Session, err = manage.Authenticate(c.ctx, c.service, token); err != nil {
 		return err
 	}
-	if err = c.Require(c.route.needs); err == nil && c.path.app != "" {
-		_, err = c.Application(c.ctx, c.path.app)
+	return c.Require(c.route.needs)
+}
+
+// serveWithinShare counts every request of an application's token against its
+// share, and the operator's reads against the operator's.
+func (c *call) serveWithinShare() error {
+	if c.Session == nil || c.Can(manage.Operate) && c.route.method != http.MethodGet {
+		return c.route.serve(c)
 	}
-	return err
+	ctx, done, err := c.Admit(c.ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if c.ctx = ctx; !c.Can(manage.Operate) && c.path.app != "" {
+		// Another application is refused before any of the body is read.
+		if _, err := c.Application(c.ctx, c.path.app); err != nil {
+			return err
+		}
+	}
+	return c.route.serve(c)
 }
 
 func (c *call) readBody() (err error) {

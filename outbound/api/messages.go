@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/manage"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
@@ -94,6 +95,14 @@ func asJSON(payload []byte) json.RawMessage {
 	return text
 }
 
+// wanted returns m if its payload was asked for, and otherwise nil.
+func (q *contentQuery) wanted(m *store.MessageRecord) *store.MessageRecord {
+	if !q.withContent() {
+		return nil
+	}
+	return m
+}
+
 func (q *contentQuery) show(m *store.MessageRecord) *messageOut {
 	switch {
 	case !q.withContent():
@@ -137,11 +146,19 @@ func (c *call) publish(q *contentQuery, m outbound.Message, create *manage.Appli
 
 func listMessages(c *call, q *messagesQuery, _ *none) (listOut[*messageOut], error) {
 	list, err := c.Messages(c.ctx, c.path.app, q.filter(), q.page())
-	return showList(list, q.show), err
+	return showListWithPayloads(list, q.show, q.wanted), err
 }
 
-func getMessage(c *call, q *contentQuery, _ *none) (*messageOut, error) {
-	return shown(q.show)(c.Message(c.ctx, c.path.app, c.path.message, q.withContent()))
+func getMessage(c *call, q *contentQuery, _ *none) (out *messageOut, err error) {
+	m, err := c.Message(c.ctx, c.path.app, c.path.message, q.withContent())
+	if err != nil {
+		return nil, err
+	}
+	err = fairshare.Do(c.ctx, func() error {
+		out = q.show(m) // scans the whole payload
+		return nil
+	})
+	return out, err
 }
 
 func deletePayload(c *call, _, _ *none) (none, error) {

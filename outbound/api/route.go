@@ -45,6 +45,7 @@ func op[Query, Body, Answer any](id, pattern string, needs manage.Capability, st
 		query: formOf(reflect.TypeFor[Query]()), body: formOf(reflect.TypeFor[Body]()), answer: reflect.TypeFor[Answer]()}
 	r.method, r.path, _ = strings.Cut(pattern, " ")
 	r.segments = strings.Split(r.path[1:], "/")
+	_, isList := any(*new(Answer)).(streamed)
 	r.serve = func(c *call) error {
 		var in struct {
 			query Query
@@ -52,6 +53,13 @@ func op[Query, Body, Answer any](id, pattern string, needs manage.Capability, st
 		}
 		if err := c.decode(&in.query, &in.body); err != nil {
 			return err
+		}
+		if isList {
+			list, err := run(c, &in.query, &in.body)
+			if err != nil {
+				return err
+			}
+			return any(list).(streamed).send(c)
 		}
 		return c.once(func(ctx context.Context) (store.Answer, error) {
 			c.ctx = ctx

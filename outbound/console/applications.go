@@ -89,7 +89,11 @@ func (v *visit) application() error {
 		return err
 	}
 	endpoints, err := everything(func(p store.Page) (store.List[*outbound.Endpoint], error) {
-		return v.session.Endpoints(v.r.Context(), v.appRef(), p)
+		list, err := v.session.Endpoints(v.r.Context(), v.appRef(), p)
+		for _, e := range list.Items {
+			e.Metadata = nil // can be large, and is not shown
+		}
+		return list, err
 	})
 	if err != nil {
 		return err
@@ -127,7 +131,7 @@ type eventTypesView struct {
 }
 
 func (v *visit) eventTypes() error {
-	list, err := v.session.EventTypes(v.r.Context(), false, store.Page{Limit: manage.MaxLimit, Iterator: v.r.FormValue("after")})
+	list, err := v.session.EventTypes(v.r.Context(), store.EventTypeFilter{}, store.Page{Limit: manage.MaxLimit, Iterator: v.r.FormValue("after")})
 	if err != nil {
 		return err
 	}
@@ -137,6 +141,6 @@ func (v *visit) eventTypes() error {
 // catalogue returns the event types to offer in a form. Any beyond its first
 // page can be typed in.
 func (v *visit) catalogue() ([]*store.EventType, error) {
-	list, err := v.session.EventTypes(v.r.Context(), false, store.Page{Limit: manage.MaxLimit})
+	list, err := v.session.EventTypes(v.r.Context(), store.EventTypeFilter{}, store.Page{Limit: manage.MaxLimit})
 	return list.Items, err
 }

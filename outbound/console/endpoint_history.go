@@ -55,7 +55,11 @@ func (v *visit) history(e *outbound.Endpoint, canSend bool) (h history, err erro
 	if err != nil {
 		return h, err
 	}
-	starts, err := v.store.PayloadStarts(v.r.Context(), h.messages(), previewBytes+1)
+	var messages []*store.MessageRecord
+	for _, e := range h.Entries {
+		messages = append(messages, e.Of)
+	}
+	starts, err := v.store.PayloadStarts(v.r.Context(), messages, previewBytes+1)
 	for i := range h.Entries {
 		e := &h.Entries[i]
 		e.Payload, e.CanResend = newBody(starts[e.Of.ID], previewBytes), canSend && !e.Of.Deleted

@@ -90,12 +90,16 @@ func (v *visit) message() error {
 	if err != nil {
 		return err
 	}
-	starts, err := v.store.PayloadStarts(ctx, []outbound.ID{m.ID}, shownBytes+1)
+	starts, err := v.store.PayloadStarts(ctx, []*store.MessageRecord{m}, shownBytes+1)
 	if err != nil {
 		return err
 	}
 	deliveries, err := everything(func(p store.Page) (store.List[*store.DeliveryRecord], error) {
-		return v.session.MessageDeliveries(ctx, app, ref, p)
+		list, err := v.session.MessageDeliveries(ctx, app, ref, p)
+		for _, d := range list.Items {
+			d.To.Metadata, d.To.EventTypes = nil, nil // can be large, and are not shown
+		}
+		return list, err
 	})
 	if err != nil {
 		return err

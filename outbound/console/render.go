@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/manage"
 )
@@ -109,7 +110,8 @@ func (v *visit) render(p page, view any) error {
 		p.Refresh = min(p.Refresh, 1) // what was just asked for should soon show
 	}
 	var out bytes.Buffer
-	if err := templates()[p.Name].ExecuteTemplate(&out, "layout", p); err != nil {
+	err := fairshare.Do(v.r.Context(), func() error { return templates()[p.Name].ExecuteTemplate(&out, "layout", p) })
+	if err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -121,6 +123,7 @@ func (v *visit) render(p page, view any) error {
 var failureTitles = map[int]string{
 	http.StatusNotFound:            "Not found",
 	http.StatusForbidden:           "Not allowed",
+	http.StatusTooManyRequests:     "Too many requests",
 	http.StatusServiceUnavailable:  "Unavailable just now",
 	http.StatusInternalServerError: "Something went wrong",
 }
@@ -130,6 +133,9 @@ func (v *visit) fail(err error) {
 	problem := manage.Explain(err)
 	if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {
 		v.log.Error("cannot serve a page", zap.String("reason", problem.Code), zap.String("route", v.r.Pattern), zap.Error(err))
+	}
+	if problem.Status == http.StatusTooManyRequests {
+		v.w.Header().Set("Retry-After", "5")
 	}
 	title := cmp.Or(failureTitles[problem.Status], "That could not be done")
 	if v.render(page{Name: "failure", Title: title, status: problem.Status}, problem) != nil {

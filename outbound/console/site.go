@@ -20,8 +20,12 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// maxForm is several times what the largest endpoint's form needs.
-const maxForm = 512 << 10
+const (
+	// maxForm is several times what the largest endpoint's form needs.
+	maxForm = 512 << 10
+	// maxLoginForm bounds what is read from a visitor who has no session.
+	maxLoginForm = 16 << 10
+)
 
 var safetyHeaders = map[string]string{
 	"Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -37,7 +41,7 @@ var safetyHeaders = map[string]string{
 var (
 	errNoPage    = &manage.Problem{Status: http.StatusNotFound, Detail: "there is no such page"}
 	errCrossSite = &manage.Problem{Status: http.StatusForbidden, Detail: "the form was sent from another site, so nothing was done"}
-	errBadForm   = &manage.Problem{Status: http.StatusBadRequest, Detail: "the form is damaged or larger than 512 KiB, so nothing was done"}
+	errBadForm   = &manage.Problem{Status: http.StatusBadRequest, Detail: "the form is damaged or too large, so nothing was done"}
 )
 
 // A Site is the console or the portal. It expects paths without its prefix.
@@ -73,9 +77,9 @@ func NewPortal(svc func() *service.Service, log *zap.Logger) *Site {
 func newSite(svc func() *service.Service, d door, log *zap.Logger) *Site {
 	s := &Site{service: svc, log: log, door: d, mux: http.NewServeMux()}
 	s.handle("/", func(*visit) error { return errNoPage })
-	s.handle("GET /assets/{name}", (*visit).asset)
-	s.handle("GET /login", (*visit).loginPage)
-	s.handle("POST /login", (*visit).login)
+	s.handle("GET /assets/{name}", withForm(maxLoginForm, (*visit).asset))
+	s.handle("GET /login", withForm(maxLoginForm, (*visit).loginPage))
+	s.handle("POST /login", withForm(maxLoginForm, (*visit).login))
 	s.page("POST /logout", (*visit).logout)
 
 	const app, endpoint, message = "/apps/{app}", "/apps/{app}/endpoints/{endpoint}", "/apps/{app}/messages/{message}"
@@ -106,12 +110,9 @@ func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(name, value)
 	}
 	v := s.newVisit(w, r)
-	r.Body = http.MaxBytesReader(w, r.Body, maxForm)
 	switch asked := r.URL.EscapedPath(); {
 	case s.origins.Check(r) != nil:
 		v.fail(errCrossSite)
-	case r.ParseForm() != nil:
-		v.fail(errBadForm)
 	case asked != path.Clean("/"+asked): // the mux's own redirect would lose the prefix
 		_ = v.redirect(localPath(r.URL.Path), "")
 	default:
@@ -151,14 +152,25 @@ func (s *Site) handle(pattern string, serve func(*visit) error) {
 }
 
 // page adds a route that needs a session, and that session's right to the
-// application in its path.
+// application in its path. The request counts against the session's share of the node.
 func (s *Site) page(pattern string, serve func(*visit) error) {
 	s.handle(pattern, func(v *visit) error {
 		err := v.resume()
 		if errors.Is(err, manage.ErrUnauthorized) {
 			return v.toLogin()
 		}
-		if err == nil && s.portal {
+		if err != nil {
+			return err
+		}
+		ctx, done, err := v.session.Admit(v.r.Context())
+		if err != nil {
+			return err
+		}
+		defer done()
+		// A page that explains a failure is rendered outside the caller's share.
+		defer func(unadmitted *http.Request) { v.r = unadmitted }(v.r)
+		v.r = v.r.WithContext(ctx)
+		if s.portal {
 			err = v.enterApplication(outbound.ApplicationIDs.Format(v.session.Caller.Application))
 		}
 		if ref := v.r.PathValue("app"); err == nil && ref != "" {
@@ -167,8 +179,18 @@ func (s *Site) page(pattern string, serve func(*visit) error) {
 		if err != nil {
 			return err
 		}
-		return serve(v)
+		return withForm(maxForm, serve)(v)
 	})
+}
+
+// withForm reads the query, and a form of at most limit bytes, before it calls serve.
+func withForm(limit int64, serve func(*visit) error) func(*visit) error {
+	return func(v *visit) error {
+		if v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit); v.r.ParseForm() != nil {
+			return errBadForm
+		}
+		return serve(v)
+	}
 }
 
 func (v *visit) enterApplication(ref string) error {

@@ -80,7 +80,7 @@ func TestAWrongDateLosesAndDelaysNothing(t *testing.T) {
 				n.want(off, 0, outbound.Counts{Held: 6})
 
 				n.update(off, func(e *outbound.Endpoint) { e.Disabled = outbound.Enabled })
-				_, err := n.store.Replay(t.Context(), store.Recover, off.id, time.Time{}, time.Time{})
+				_, err := n.store.Replay(n.t.Context(), store.Recover, off.id, time.Time{}, time.Time{})
 				n.ok(err)
 				time.Sleep(time.Second)
 				n.want(off, 6, outbound.Counts{Delivered: 6})
@@ -148,8 +148,8 @@ func TestADeletedPayloadIsNotSentFromMemory(t *testing.T) {
 		n.publish("acme", "a", 1)
 		time.Sleep(time.Second)
 		message, _ := outbound.ParseWebhookID(n.seen(s).requests[0].webhookID)
-		app, _ := n.store.Application(t.Context(), "acme")
-		n.ok(n.store.DeletePayload(t.Context(), app.ID, message))
+		app, _ := n.store.Application(n.t.Context(), "acme")
+		n.ok(n.store.DeletePayload(n.t.Context(), app.ID, message))
 		time.Sleep(time.Minute)
 		n.want(s, 1, outbound.Counts{Abandoned: 1})
 	})
@@ -172,7 +172,7 @@ func TestRandomHistoriesDeliverEverything(t *testing.T) {
 					reason := []outbound.DisabledReason{outbound.Enabled, outbound.Enabled, outbound.DisabledManual}[random.IntN(3)]
 					n.update(s, func(e *outbound.Endpoint) { e.Disabled = reason })
 				case 2:
-					_, _ = n.store.Replay(t.Context(), store.Recover, s.id, time.Time{}, time.Time{}) // it may be disabled
+					_, _ = n.store.Replay(n.t.Context(), store.Recover, s.id, time.Time{}, time.Time{}) // it may be disabled
 				case 3:
 					count := random.IntN(20)
 					n.publish("acme", "a", count)
@@ -185,7 +185,7 @@ func TestRandomHistoriesDeliverEverything(t *testing.T) {
 				n.answer(s, ok)
 				time.Sleep(time.Minute)
 				n.update(s, func(e *outbound.Endpoint) { e.Disabled = outbound.Enabled })
-				_, err := n.store.Replay(t.Context(), store.Recover, s.id, time.Time{}, time.Time{})
+				_, err := n.store.Replay(n.t.Context(), store.Recover, s.id, time.Time{}, time.Time{})
 				n.ok(err)
 				time.Sleep(30 * time.Second)
 				n.want(s, dbtest.Count(t, n.db, `attempts WHERE endpoint = ?`, s.id), outbound.Counts{Delivered: int64(published)})

@@ -29,11 +29,11 @@ func (f EventTypeFields) whole() EventTypeFields {
 }
 
 // EventTypes lists the catalogue.
-func (s *Session) EventTypes(ctx context.Context, archivedToo bool, p store.Page) (list store.List[*store.EventType], err error) {
+func (s *Session) EventTypes(ctx context.Context, f store.EventTypeFilter, p store.Page) (list store.List[*store.EventType], err error) {
 	if err := checkPage(&p); err != nil {
 		return list, err
 	}
-	return s.store.ListEventTypes(ctx, archivedToo, p)
+	return s.store.ListEventTypes(ctx, f, p)
 }
 
 // EventType finds an entry of the catalogue.

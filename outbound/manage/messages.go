@@ -50,7 +50,7 @@ func checkContentType(text string) error {
 	return nil
 }
 
-// Messages lists an application's messages.
+// Messages lists an application's messages, without their payloads.
 func (s *Session) Messages(ctx context.Context, app string, f store.MessageFilter, p store.Page) (list store.List[*store.MessageRecord], err error) {
 	a, err := s.application(ctx, ViewBase, app)
 	if err := cmp.Or(err, checkFilter(f, &p)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
+	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
@@ -35,6 +36,9 @@ func Explain(err error) *Problem {
 		return p
 	}
 	switch {
+	case errors.Is(err, fairshare.ErrTooManyRequests):
+		return &Problem{Status: http.StatusTooManyRequests, Code: "too_many_requests",
+			Detail: "too many earlier requests are still in progress: read or close their answers, and try again"}
 	case errors.Is(err, database.ErrUnavailable), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return &Problem{Status: http.StatusServiceUnavailable, Code: "store_unavailable", Detail: "the store cannot be used just now: try again"}
 	case errors.Is(err, store.ErrReserved):

@@ -48,12 +48,23 @@ func (s *Store) EventType(ctx context.Context, name string) (*EventType, error) 
 	return scanEventType(s.db.Read(ctx).Get(selectEventTypes+`WHERE name = ?`, name))
 }
 
+// An EventTypeFilter says what a list of event types includes.
+type EventTypeFilter struct{ WithArchived, WithSchemas bool }
+
 // ListEventTypes returns a page of the catalogue, by name.
-func (s *Store) ListEventTypes(ctx context.Context, archivedToo bool, p Page) (List[*EventType], error) {
+func (s *Store) ListEventTypes(ctx context.Context, f EventTypeFilter, p Page) (List[*EventType], error) {
+	scan := func(r database.Row) (*EventType, error) {
+		t, err := scanEventType(r)
+		if err == nil && !f.WithSchemas {
+			t.Schemas = nil
+		}
+		return t, err
+	}
+	size := func(t *EventType) int { return len(t.Schemas) }
 	return listing[*EventType]{
 		order: Ascending,
 		key:   func(t *EventType) string { return t.Name },
-		bytes: func(t *EventType) int { return len(t.Schemas) },
+		bytes: size, maxBytes: maxHeldBytes,
 		fetch: func(c cursor, n int) ([]*EventType, error) {
 			if c.past != "" && !outbound.ValidName(c.past) {
 				return nil, ErrIterator
@@ -62,8 +73,8 @@ func (s *Store) ListEventTypes(ctx context.Context, archivedToo bool, p Page) (L
 			if c.descending && c.past != "" {
 				beyond = `name < ?`
 			}
-			return database.All(s.db.Read(ctx), scanEventType,
-				selectEventTypes+`WHERE `+beyond+` AND (? OR NOT archived)`+c.orderBy("name"), c.past, archivedToo, n)
+			return fillPage(s.db.Read(ctx), scan, size,
+				selectEventTypes+`WHERE `+beyond+` AND (? OR NOT archived)`+c.orderBy("name"), c.past, f.WithArchived, n)
 		},
 	}.walk(p)
 }

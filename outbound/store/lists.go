@@ -100,9 +100,11 @@ type listing[T any] struct {
 	key   func(T) string
 	// fetch returns the next n rows, or fewer at the end.
 	fetch func(c cursor, n int) ([]T, error)
-	// keep and bytes may be nil.
-	keep  func(T) bool
-	bytes func(T) int
+	// keep may be nil.
+	keep func(T) bool
+	// A page ends once the bytes of its items add up to maxBytes. bytes may be nil.
+	bytes    func(T) int
+	maxBytes int
 }
 
 // byID describes a list of what was made within a window, newest first. fetch
@@ -166,7 +168,7 @@ func (l listing[T]) gather(c *cursor, limit int) (items []T, done bool, err erro
 		}
 		for _, row := range rows {
 			if l.keep == nil || l.keep(row) {
-				if len(items) == limit || bytes >= MaxPageBytes {
+				if len(items) == limit || l.bytes != nil && bytes >= l.maxBytes {
 					return items, false, nil
 				}
 				if items = append(items, row); l.bytes != nil {
@@ -194,19 +196,23 @@ func (s *Store) leading(column string, id outbound.ID) (condition string, arg an
 
 // ListApplications returns a page of the applications.
 func (s *Store) ListApplications(ctx context.Context, p Page) (List[*outbound.Application], error) {
-	return byID(outbound.ApplicationIDs, Window{}, func(a *outbound.Application) outbound.ID { return a.ID },
+	l := byID(outbound.ApplicationIDs, Window{}, func(a *outbound.Application) outbound.ID { return a.ID },
 		func(at span, n int) ([]*outbound.Application, error) {
-			return database.All(s.db.Read(ctx), scanApplication,
+			return fillPage(s.db.Read(ctx), scanApplication, applicationSize,
 				selectApplications+`WHERE id >= ? AND id < ?`+at.orderBy("id"), at.from, at.until, n)
-		}).walk(p)
+		})
+	l.bytes, l.maxBytes = applicationSize, maxHeldBytes
+	return l.walk(p)
 }
 
 // ListEndpoints returns a page of an application's endpoints.
 func (s *Store) ListEndpoints(ctx context.Context, application outbound.ID, p Page) (List[*outbound.Endpoint], error) {
-	return byID(outbound.EndpointIDs, Window{}, func(e *outbound.Endpoint) outbound.ID { return e.ID },
+	l := byID(outbound.EndpointIDs, Window{}, func(e *outbound.Endpoint) outbound.ID { return e.ID },
 		func(at span, n int) ([]*outbound.Endpoint, error) {
 			owner, arg := s.leading("application", application)
-			return database.All(s.db.Read(ctx), s.scanEndpoint,
+			return fillPage(s.db.Read(ctx), s.scanEndpoint, endpointSize,
 				selectEndpoints+`WHERE `+owner+` AND id >= ? AND id < ?`+at.orderBy("application", "id"), arg, at.from, at.until, n)
-		}).walk(p)
+		})
+	l.bytes, l.maxBytes = endpointSize, maxHeldBytes
+	return l.walk(p)
 }

@@ -81,7 +81,10 @@ func (s *Store) ListEndpointDeliveries(ctx context.Context, endpoint outbound.ID
 	l.keep = func(d *DeliveryRecord) bool {
 		return f.keeps(d.Of) && slices.Contains(f.States, d.State) && !slices.Contains(f.Except, d.Message)
 	}
-	return walkMessages(ctx, s, l, p, f.WithContent, func(d *DeliveryRecord) *MessageRecord { return d.Of })
+	if f.WithContent {
+		l.bytes, l.maxBytes = func(d *DeliveryRecord) int { return d.Of.Size }, MaxPageBytes
+	}
+	return l.walk(p)
 }
 
 // deliveriesInStates reads n rows of each state's range of the index. It is one
@@ -104,15 +107,21 @@ func (s *Store) deliveriesInStates(ctx context.Context, endpoint outbound.ID, st
 // ListMessageDeliveries returns a page of a message's deliveries, each with its
 // endpoint. Those to endpoints that were deleted are left out.
 func (s *Store) ListMessageDeliveries(ctx context.Context, m *MessageRecord, p Page) (List[*DeliveryRecord], error) {
-	endpoints, err := s.Endpoints(ctx, m.Application)
-	if err != nil {
-		return List[*DeliveryRecord]{}, err
-	}
 	l := byID(outbound.EndpointIDs, Window{}, func(d *DeliveryRecord) outbound.ID { return d.Endpoint },
 		func(at span, n int) ([]*DeliveryRecord, error) {
 			owner, arg := s.leading("message", m.ID)
 			rows, err := database.All(s.db.Read(ctx), s.scanDeliveryRecord,
 				selectDeliveries+`WHERE `+owner+` AND endpoint >= ? AND endpoint < ?`+at.orderBy("message", "endpoint"), arg, at.from, at.until, n)
+			if err != nil {
+				return nil, err
+			}
+			ids := make([]outbound.ID, len(rows))
+			for i, d := range rows {
+				ids[i] = d.Endpoint
+			}
+			// In the order of the rows, so that the page ends before the first endpoint that fillPage leaves out.
+			endpoints, err := fillPage(s.db.Read(ctx), s.scanEndpoint, endpointSize,
+				selectEndpoints+`WHERE `+s.db.In("id")+at.orderBy("id"), database.List(s.db, ids), n)
 			for _, d := range rows {
 				if i := slices.IndexFunc(endpoints, func(e *outbound.Endpoint) bool { return e.ID == d.Endpoint }); i >= 0 {
 					d.To = endpoints[i]
@@ -121,6 +130,7 @@ func (s *Store) ListMessageDeliveries(ctx context.Context, m *MessageRecord, p P
 			return rows, err
 		})
 	l.order, l.keep = Ascending, func(d *DeliveryRecord) bool { return d.To != nil }
+	l.bytes, l.maxBytes = func(d *DeliveryRecord) int { return endpointSize(d.To) }, maxHeldBytes
 	return l.walk(p)
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // A MessageRecord is a stored message. It never has its Head, and has its
-// Payload only where that was asked for.
+// Payload only after LoadPayloads.
 type MessageRecord struct {
 	outbound.Message
 	// Size is that of the payload, unless it was Deleted.
@@ -24,7 +24,8 @@ type MessageFilter struct {
 	// EventTypes are names, or families such as "invoice.*".
 	EventTypes []string
 	Channel    string
-	// WithContent asks for the payloads, or in a list of attempts the responses.
+	// WithContent ends a page at MaxPageBytes of payloads, which the caller loads
+	// in Batches. In a list of attempts it asks for the responses.
 	WithContent bool
 }
 
@@ -73,25 +74,13 @@ func (s *Store) ListMessages(ctx context.Context, application outbound.ID, f Mes
 			return database.All(s.db.Read(ctx), scanMessageRecord, selectMessageRecords+`WHERE `+first, args...)
 		})
 	l.keep = f.keeps
-	return walkMessages(ctx, s, l, p, f.WithContent, func(m *MessageRecord) *MessageRecord { return m })
+	if f.WithContent {
+		l.bytes, l.maxBytes = payloadSize, MaxPageBytes
+	}
+	return l.walk(p)
 }
 
-// walkMessages walks a list whose items each have a message.
-func walkMessages[T any](ctx context.Context, s *Store, l listing[T], p Page, withContent bool, message func(T) *MessageRecord) (List[T], error) {
-	if !withContent {
-		return l.walk(p)
-	}
-	l.bytes = func(item T) int { return message(item).Size }
-	list, err := l.walk(p)
-	if err != nil {
-		return list, err
-	}
-	messages := make([]*MessageRecord, len(list.Items))
-	for i, item := range list.Items {
-		messages[i] = message(item)
-	}
-	return list, s.LoadPayloads(ctx, messages...)
-}
+func payloadSize(m *MessageRecord) int { return m.Size }
 
 // LoadPayloads gives each message its payload, or marks it Deleted.
 func (s *Store) LoadPayloads(ctx context.Context, messages ...*MessageRecord) error {

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,11 +39,76 @@ func TestPageOfPayloadsIsBoundedInBytes(t *testing.T) {
 		}
 		for withContent, want := range map[bool]int{true: 2, false: 3} {
 			list, err := f.ListMessages(t.Context(), f.app, MessageFilter{WithContent: withContent}, Page{Limit: 10})
-			if err != nil || len(list.Items) != want || list.Done == withContent || bytes.Equal(list.Items[0].Payload, payload) != withContent {
+			if err != nil || len(list.Items) != want || list.Done == withContent || list.Items[0].Payload != nil {
 				t.Errorf("with content %t: %d items, done %t: %v", withContent, len(list.Items), list.Done, err)
 			}
 		}
 	})
+}
+
+func TestPagesOfLargeItemsEndEarlyAndMissNothing(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		const count = 7
+		ctx, third := t.Context(), strings.Repeat("1", maxHeldBytes/3+1)
+		metadata := map[string]string{"k": third}
+		for i := range count {
+			f.ok(f.CreateApplication(ctx, &outbound.Application{Name: "large", Metadata: metadata}))
+			_, err := f.UpdateEndpoint(ctx, f.addEndpoint().ID, func(e *outbound.Endpoint) error {
+				e.Metadata = metadata
+				return nil
+			})
+			f.ok(err)
+			_, _, err = f.SaveEventType(ctx, fmt.Sprint("type", i), func(t *EventType, _ bool) error {
+				t.Schemas = []byte(third)
+				return nil
+			})
+			f.ok(err)
+		}
+		m, err := f.FindMessage(ctx, f.app, outbound.MessageIDs.Format(f.publishMany("a", 1)))
+		f.ok(err)
+
+		for _, order := range []Order{Ascending, Descending} {
+			wantPages(f, "[3 3 1]", order, func(p Page) (List[*outbound.Endpoint], error) { return f.ListEndpoints(ctx, f.app, p) })
+			wantPages(f, "[3 3 1]", order, func(p Page) (List[*DeliveryRecord], error) { return f.ListMessageDeliveries(ctx, m, p) })
+			for withSchemas, want := range map[bool]string{true: "[3 3 1]", false: "[7]"} {
+				wantPages(f, want, order, func(p Page) (List[*EventType], error) {
+					return f.ListEventTypes(ctx, EventTypeFilter{WithSchemas: withSchemas}, p)
+				})
+			}
+		}
+		// The oldest application is the fixture's own.
+		wantPages(f, "[3 3 2]", Descending, func(p Page) (List[*outbound.Application], error) { return f.ListApplications(ctx, p) })
+	})
+}
+
+func wantPages[T any](f *fixture, want string, order Order, list func(Page) (List[T], error)) {
+	f.t.Helper()
+	var lengths []int
+	for page := (List[T]{}); !page.Done; {
+		var err error
+		page, err = list(Page{50, page.Next, order})
+		f.ok(err)
+		lengths = append(lengths, len(page.Items))
+	}
+	if got := fmt.Sprint(lengths); got != want {
+		f.t.Errorf("the %s pages of %T have %s items, want %s", order, *new(T), got, want)
+	}
+}
+
+func TestBatchesAreBoundedInItemsAndBytes(t *testing.T) {
+	for want, sizes := range map[string][]int{
+		"[]":        nil,
+		"[50 50 1]": make([]int, 101),
+		"[2 1 2]":   {batchBytes - 1, 1, batchBytes, 1, 1},
+	} {
+		var lengths []int
+		for batch := range Batches(sizes, func(size int) int { return size }) {
+			lengths = append(lengths, len(batch))
+		}
+		if got := fmt.Sprint(lengths); got != want {
+			t.Errorf("the batches have %s items, want %s", got, want)
+		}
+	}
 }
 
 func TestPagesOfDeliveriesMergeTheStatesInOrder(t *testing.T) {

@@ -34,16 +34,27 @@ func (s *Store) SearchApplications(ctx context.Context, text string) ([]*outboun
 }
 
 // PayloadStarts returns the first n bytes of each payload that has not been deleted.
-func (s *Store) PayloadStarts(ctx context.Context, messages []outbound.ID, n int) (map[outbound.ID][]byte, error) {
+func (s *Store) PayloadStarts(ctx context.Context, messages []*MessageRecord, n int) (map[outbound.ID][]byte, error) {
 	starts := map[outbound.ID][]byte{}
-	return starts, s.db.Read(ctx).Query(`SELECT id, substr(payload, 1, ?) FROM messages WHERE payload IS NOT NULL AND `+s.db.In("id"),
-		func(r database.Row) error {
-			var id outbound.ID
-			var start []byte
-			err := r.Scan(&id, &start)
-			starts[id] = start
-			return err
-		}, n, database.List(s.db, messages))
+	// SQLite reads a whole payload to return its start, so batches keep each query short.
+	for batch := range Batches(messages, payloadSize) {
+		ids := make([]outbound.ID, len(batch))
+		for i, m := range batch {
+			ids[i] = m.ID
+		}
+		err := s.db.Read(ctx).Query(`SELECT id, substr(payload, 1, ?) FROM messages WHERE payload IS NOT NULL AND `+s.db.In("id"),
+			func(r database.Row) error {
+				var id outbound.ID
+				var start []byte
+				err := r.Scan(&id, &start)
+				starts[id] = start
+				return err
+			}, n, database.List(s.db, ids))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return starts, nil
 }
 
 // MessageCounts returns how many of each message's deliveries are in each
