@@ -27,7 +27,8 @@ func init() {
 }
 
 // Queue stores a verified webhook, answers 202, and has the dispatcher deliver
-// it to the app until that answers 2xx. It passes any other request on.
+// it to the app until that answers 2xx. It passes any other request on, and
+// answers 404 if no later handler takes it.
 type Queue struct {
 	// The app's URL, without a path: each request keeps its own. Takes {env.*}
 	// and {file.*} placeholders. Required.
@@ -88,6 +89,9 @@ func (q *Queue) Provision(ctx caddy.Context) (err error) {
 	if q.app, err = appFrom(ctx); err != nil {
 		return err
 	}
+	if err := q.app.verifiers.checkRoutes(ctx); err != nil {
+		return err
+	}
 	q.app.queues = append(q.app.queues, q)
 	return q.app.useSender(ctx)
 }
@@ -96,7 +100,7 @@ func (q *Queue) Provision(ctx caddy.Context) (err error) {
 func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	v := verifiedFrom(r.Context())
 	if v == nil {
-		return next.ServeHTTP(w, r)
+		return passOn(w, r, next)
 	}
 	repeat, err := q.enqueue(r, v)
 	switch {
@@ -109,6 +113,21 @@ func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp
 	}
 	w.WriteHeader(http.StatusAccepted)
 	return nil
+}
+
+var notVerified = problem{status: http.StatusNotFound, reason: "not_verified",
+	detail: "no webhook_verify guards this path, so webhook_queue has not stored the request"}
+
+// passOn answers 404 if no later handler takes r. Caddy's empty 200 would tell
+// a sender with the wrong URL that its webhook had been stored.
+func passOn(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	err := next.ServeHTTP(w, r)
+	// Inside an intercept, the answer that it has held back stands.
+	_, intercepted := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer).Get("http.intercept.status_code")
+	if err == nil && !intercepted && caddyhttp.GetVar(r.Context(), "unhandled") != nil {
+		notVerified.write(w)
+	}
+	return err
 }
 
 func (q *Queue) enqueue(r *http.Request, v *verified) (repeat bool, err error) {

@@ -18,26 +18,36 @@ type verifiers struct {
 	nest func()
 }
 
-// add checks v against the others. The first has the whole config checked for leaks.
-func (all *verifiers) add(ctx caddy.Context, v *Verify) error {
-	if all.bySource == nil {
-		app, err := ctx.App("http")
-		if err != nil {
-			return err
-		}
-		routes := app.(*caddyhttp.App)
-		if err := routing.CheckLeaks(ctx, routes); err != nil {
-			return err
-		}
-		all.bySource = map[string]*Verify{}
-		all.nest = sync.OnceFunc(func() {
-			for module, inners := range routing.Nested(ctx, routes) {
-				outer := module.(*Verify)
-				for _, inner := range inners {
-					outer.nested = append(outer.nested, inner.(*Verify))
-				}
+// checkRoutes runs the leak check on the whole config. Only the first verifier
+// or queue to call it does any work.
+func (all *verifiers) checkRoutes(ctx caddy.Context) error {
+	if all.bySource != nil {
+		return nil
+	}
+	app, err := ctx.App("http")
+	if err != nil {
+		return err
+	}
+	routes := app.(*caddyhttp.App)
+	if err := routing.Check(ctx, routes); err != nil {
+		return err
+	}
+	all.bySource = map[string]*Verify{}
+	all.nest = sync.OnceFunc(func() {
+		for module, inners := range routing.Nested(ctx, routes) {
+			outer := module.(*Verify)
+			for _, inner := range inners {
+				outer.nested = append(outer.nested, inner.(*Verify))
 			}
-		})
+		}
+	})
+	return nil
+}
+
+// add checks v against the others.
+func (all *verifiers) add(ctx caddy.Context, v *Verify) error {
+	if err := all.checkRoutes(ctx); err != nil {
+		return err
 	}
 	if first := all.bySource[v.Source]; first != nil && first.verifier.Fingerprint() != v.verifier.Fingerprint() {
 		return fmt.Errorf("source %s is used twice with different keys or schemes, so one sender's ids would hide the other's: "+

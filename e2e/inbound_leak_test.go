@@ -24,6 +24,15 @@ func inboundLayout(short string, options ...string) string {
 
 const inboundGuardedSite = "http://a.test { VERIFY /hook s | reverse_proxy app:3000 } | "
 
+// inboundMapped follows a map that defines {to}.
+const inboundMapped = "rewrite * {to} | reverse_proxy app:3000"
+
+var inboundHostSite = "http://a.test { VERIFY /hook s | " + inboundProxyAs("a.internal") + " } | "
+
+func inboundProxyAs(host string) string {
+	return "reverse_proxy app:3000 { header_up Host " + host + " }"
+}
+
 var inboundLeaks = []struct {
 	name, config string
 	want         []string
@@ -38,6 +47,8 @@ var inboundLeaks = []struct {
 	{"route with a matcher", "route /hook { VERIFY s } | reverse_proxy app:3000", []string{"/hook/ on"}},
 	{"only POST is guarded", "@post method POST | handle @post { VERIFY /hook s | reverse_proxy app:3000 } | reverse_proxy app:3000",
 		[]string{"/hook on a.test reaches"}},
+	{"only GET is guarded", "@get method GET | handle @get { VERIFY /hook s | respond ok } | reverse_proxy app:3000", []string{"never enters"}},
+	{"POST is proxied first", "@post method POST | route { reverse_proxy @post app:3000 | VERIFY s } | respond 404", []string{"stands after"}},
 	{"only signed requests are guarded", "@signed header Webhook-Signature * | route @signed { VERIFY /hook s } | reverse_proxy app:3000",
 		[]string{"/hook on a.test reaches"}},
 	{"regular expression", "@h path_regexp ^/hooks/[a-z]+$ | handle @h { VERIFY s | reverse_proxy app:3000 } | reverse_proxy app:3000",
@@ -106,6 +117,35 @@ var inboundLeaks = []struct {
 	{"replace_status", "VERIFY /hook s | reverse_proxy app:3000 { @bad status 503 | replace_status @bad 204 }", []string{"answers 2xx"}},
 	{"intercept", "VERIFY /hook s | intercept { @bad status 500 | handle_response @bad { respond 200 } } | reverse_proxy app:3000", []string{"answers 2xx"}},
 	{"intercept outside", "intercept { @bad status 4xx | replace_status @bad 200 } | handle { VERIFY /hook s | reverse_proxy app:3000 }", []string{"answers 2xx"}},
+	{"map into the guarded path", "VERIFY /hook s | map {path} {to} { /old /hook | default {path} } | " + inboundMapped, []string{"/old on", "rewritten to /hook"}},
+	{"map out of the guarded path", "VERIFY /hook s | map {path} {to} { /hook /pay | default {path} } | " + inboundMapped, []string{"/pay on"}},
+	{"map with no default", "VERIFY /hook s | map {path} {to} { /old /new } | " + inboundMapped, []string{"webhooks for /hook with no path", "`default {path}`"}},
+	{"map by regular expression", "VERIFY /a/b s | map {path} {to} { ~^/(\\w+)-to-(\\w+)$ /${2}/${1} | default {path} } | " + inboundMapped, []string{"/b-to-a on"}},
+	{"map with alternatives", "VERIFY /hook s | map {path} {to} { ~^/(hook|old)$ /hook | default {path} } | " + inboundMapped, []string{"/old on"}},
+	{"map with no anchor", "VERIFY /hook s | map {path} {to} { ~^/hook /hook | default {path} } | " + inboundMapped, []string{"/hookx on"}},
+	{"map of a segment", "VERIFY /hook s | map {path.1} {to} { old /hook | default {path} } | " + inboundMapped, []string{"rewritten to /hook"}},
+	{"map of a query", "VERIFY /hook s | map {uri} {to} { /a?b=c /hook | default {uri} } | " + inboundMapped, []string{"rewritten to /hook"}},
+	{"map of a header", "VERIFY /hook s | map {header.X-To} {to} { pay /hook | default {path} } | " + inboundMapped, []string{"rewritten to /hook"}},
+	{"map that copies a query", "VERIFY /hook s | map {query.p} {to} { ~^p-(.+)$ /${1} | default {path} } | " + inboundMapped, []string{"rewritten to /hook"}},
+	{"map that puts out a header", "VERIFY /hook s | map {path} {to} { /go {header.X-To} | default {path} } | " + inboundMapped, []string{"/go on"}},
+	{"map of a map", "VERIFY /hook s | map {header.X} {a} { 1 one } | map {a} {to} { one /hook | default {path} } | " + inboundMapped, []string{"rewritten to /hook"}},
+	{"map under a wildcard", "http://*.test { VERIFY /hook s | map {host} {to} { b.test /hook | default {path} } | " + inboundMapped + " }", []string{"rewritten to /hook"}},
+	{"map in handle_path", "VERIFY /hook s | handle_path /v1/* { map {path} {to} { /old /hook | default /index } | " + inboundMapped + " } | reverse_proxy app:3000",
+		[]string{"/v1/old on"}},
+	{"map behind a matcher", "VERIFY /hook s | map {path} {to} { /old /hook | default none } | @m not vars {to} none | rewrite @m {to} | reverse_proxy app:3000", []string{"/old on"}},
+	{"rewrite to a header", "VERIFY /hook s | rewrite * {header.X-To} | reverse_proxy app:3000", []string{"webhooks for /hook with no path"}},
+	{"the same Host", inboundHostSite + "http://b.test { " + inboundProxyAs("A.internal.:80") + " }", []string{"on b.test"}},
+	{"the guarded site's name as Host", inboundGuardedSite + "http://b.test { " + inboundProxyAs("a.test") + " }", []string{"on b.test"}},
+	{"the upstream's address as Host", inboundGuardedSite + "http://b.test { " + inboundProxyAs("{upstream_hostport}") + " }", []string{"on b.test"}},
+	{"the upstream's name as Host", inboundGuardedSite + "http://b.test { " + inboundProxyAs("app") + " }", []string{"on b.test"}},
+	{"a header as Host", inboundHostSite + "http://b.test { " + inboundProxyAs("{header.X-Host}") + " }", []string{"on b.test"}},
+	{"an edited Host", inboundHostSite + "http://b.internal { " + inboundProxyAs("^b a") + " }", []string{"on b.internal"}},
+	{"a site that passes on any Host", inboundHostSite + "http://:8080 { reverse_proxy app:3000 }", []string{":8080 reaches"}},
+	{"a wildcard that passes on Host", inboundHostSite + "http://*.internal { " + inboundProxyAs("{host}") + " }", []string{"any.internal"}},
+	{"Host set before the proxy", inboundHostSite + "http://b.test { request_header Host a.internal | reverse_proxy app:3000 }", []string{"on b.test"}},
+	{"Host set for webhooks alone", "handle /hook { VERIFY s | " + inboundProxyAs("a.internal") + " } | reverse_proxy app:3000", []string{"/hook/ on"}},
+	{"the Host of a second guarded site", inboundHostSite + "http://b.test { VERIFY /hook s | " + inboundProxyAs("b.internal") + " } | " +
+		"http://c.test { " + inboundProxyAs("b.internal") + " }", []string{"on c.test"}},
 	{"two senders at one path", "VERIFY /hook s | VERIFY /hook t | reverse_proxy app:3000", []string{"must first pass"}},
 	{"a shorter path in front", "VERIFY /hooks s | handle /hooks/pay* { VERIFY t | reverse_proxy app:3000 }", []string{"webhook_verify t is", "must first pass webhook_verify /hooks s"}},
 }
@@ -173,15 +213,28 @@ var inboundSound = map[string]string{
 	"a second upstream":            "VERIFY /hook s | reverse_proxy app:3000 { @bad status 503 | handle_response @bad { reverse_proxy spare:3000 } }",
 	"pages are masked, not webhooks": "VERIFY /hook s | reverse_proxy /hook* app:3000 | " +
 		"reverse_proxy app:3000 { @bad status 5xx | handle_response @bad { respond 200 } }",
-	"intercept elsewhere":        "VERIFY /hook s | intercept /shop/* { replace_status 200 } | reverse_proxy app:3000",
-	"both sites guarded":         inboundGuardedSite + "http://b.test { VERIFY /hook s | reverse_proxy app:3000 }",
-	"a site for each tenant":     inboundGuardedSite + "http://b.test { VERIFY /hook t | reverse_proxy app:3000 }",
-	"another port of the host":   inboundGuardedSite + "http://b.test { reverse_proxy app:3001 }",
-	"another site, other paths":  inboundGuardedSite + "http://b.test { reverse_proxy /api/* app:3000 }",
-	"another site, expression":   inboundGuardedSite + "http://b.test { @api expression `{path}.startsWith(\"/api/\")` | reverse_proxy @api app:3000 }",
-	"another site redirects":     inboundGuardedSite + "http://www.a.test { redir http://a.test{uri} }",
-	"a wildcard for another app": inboundGuardedSite + "http://*.test { reverse_proxy web:80 }",
-	"hosts within a wildcard":    "http://*.test { @a host a.test | handle @a { VERIFY /hook s | reverse_proxy app:3000 } | handle { reverse_proxy web:80 } }",
+	"intercept elsewhere":         "VERIFY /hook s | intercept /shop/* { replace_status 200 } | reverse_proxy app:3000",
+	"both sites guarded":          inboundGuardedSite + "http://b.test { VERIFY /hook s | reverse_proxy app:3000 }",
+	"a site for each tenant":      inboundGuardedSite + "http://b.test { VERIFY /hook t | reverse_proxy app:3000 }",
+	"another port of the host":    inboundGuardedSite + "http://b.test { reverse_proxy app:3001 }",
+	"another site, other paths":   inboundGuardedSite + "http://b.test { reverse_proxy /api/* app:3000 }",
+	"another site, expression":    inboundGuardedSite + "http://b.test { @api expression `{path}.startsWith(\"/api/\")` | reverse_proxy @api app:3000 }",
+	"another site redirects":      inboundGuardedSite + "http://www.a.test { redir http://a.test{uri} }",
+	"a wildcard for another app":  inboundGuardedSite + "http://*.test { reverse_proxy web:80 }",
+	"map":                         "VERIFY /hook s | map {path} {to} { /old /new | ~^/blog/(.*)$ /posts/${1} | default {path} } | " + inboundMapped,
+	"map of the guarded path":     "VERIFY /hook s | map {path} {to} { /hook /pay | default /index } | " + inboundMapped,
+	"map of the whole URI":        "VERIFY /hook s | map {uri} {to} { /old?a=b /new | default {uri} } | " + inboundMapped,
+	"map of a first segment":      "VERIFY /hook s | map {path.0} {to} { docs /manual | default {path} } | " + inboundMapped,
+	"map of a language":           "VERIFY /hook s | map {header.Accept-Language} {to} { ~^de /de | default /en } | rewrite / {to} | reverse_proxy app:3000",
+	"map of hosts":                "http://a.test, http://b.test { VERIFY /hook s | map {host} {to} { a.test /a{uri} | b.test /b{uri} } | " + inboundMapped + " }",
+	"map and an expression":       "VERIFY /hook s | map {path} {to} { /old /new | default \"\" } | @m expression `{to} != \"\"` | rewrite @m {to} | reverse_proxy app:3000",
+	"map and a vars matcher":      "VERIFY /hook s | map {path} {to} { /old /new | default none } | @m not vars {to} none | rewrite @m {to} | reverse_proxy app:3000",
+	"map that reads itself":       "VERIFY /hook s | map {path} {to} { /old {to} | default {path} } | " + inboundMapped,
+	"a Host for each site":        inboundHostSite + "http://b.test { " + inboundProxyAs("b.internal") + " }",
+	"a Host for the other site":   inboundGuardedSite + "http://b.test { " + inboundProxyAs("b.internal") + " }",
+	"a Host for the guarded site": inboundHostSite + "http://b.test { reverse_proxy app:3000 }",
+	"a Host for a nameless site":  inboundHostSite + "http://:8080 { " + inboundProxyAs("b.internal") + " }",
+	"hosts within a wildcard":     "http://*.test { @a host a.test | handle @a { VERIFY /hook s | reverse_proxy app:3000 } | handle { reverse_proxy web:80 } }",
 }
 
 func TestInboundSoundConfigsLoad(t *testing.T) {

@@ -12,28 +12,31 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/widepath"
 )
 
-// CheckLeaks returns an error, with the corrected form, if app lets unverified
-// requests reach what a webhook_verify guards, or acknowledges webhooks that
-// the app has failed. app may be at any stage of being provisioned.
+// Check returns an error, with the corrected form, if app lets unverified
+// requests reach what a webhook_verify guards, acknowledges webhooks that the
+// app has failed or never gets, or has them skip their queue. app may be at any stage of being provisioned.
 //
 // It sends nothing. First it follows the paths that the config names, to learn
 // where each guard's webhooks land. Then it tries, on every site, to get there
-// unverified.
-func CheckLeaks(ctx caddy.Context, app *caddyhttp.App) error {
-	c := &check{ctx: ctx, sites: readSites(ctx, app), won: map[*guard]bool{}, served: map[*guard]bool{}}
+// unverified. Last it looks at which handlers the webhooks pass by.
+func Check(ctx caddy.Context, app *caddyhttp.App) error {
+	c := &check{ctx: ctx, sites: readSites(ctx, app), won: map[*guard]bool{}, served: map[*guard]bool{}, takes: map[taker]bool{}}
 	for _, s := range c.sites {
 		if len(s.guards) > 0 {
 			for _, path := range with(s.named.list, "/", unrelatedPath) {
-				c.learn(c.walk(s, url.URL{Path: path}))
+				c.learn(c.walk(s, probeFor(path)))
+			}
+			for _, path := range s.webhookPaths() {
+				c.webhooks = append(c.webhooks, c.walk(s, probe{URL: url.URL{Path: path}, isWebhook: true}))
 			}
 		}
 	}
-	for _, find := range []func() *leak{c.misplacedGuard, c.wayRound, c.unusedGuard} {
+	for _, find := range []func() *leak{c.misplacedGuard, c.wayRound, c.unusedGuard, c.idleGuard, c.lostWebhook} {
 		if found := find(); found != nil {
 			return found
 		}
 	}
-	return nil
+	return c.unusedQueue()
 }
 
 type check struct {
@@ -41,8 +44,10 @@ type check struct {
 	sites []*site
 
 	named       []*walk // of the paths that guarded sites name
+	webhooks    []*walk // of what senders might post to those sites
 	landings    []landing
 	won, served map[*guard]bool
+	takes       map[taker]bool // what takesAny has found
 	warned      bool
 }
 
@@ -50,14 +55,16 @@ type check struct {
 type landing struct {
 	arrival
 	wide widepath.Path
+	// hosts are all the Host headers with which webhooks land there.
+	hosts []hostHeader
 	// site and sent are where the sender addressed them.
 	site *site
 	sent string
 }
 
-func (c *check) walk(s *site, probe url.URL) *walk {
-	w := s.walk(probe)
-	if w.visits > maxVisits && !c.warned {
+func (c *check) walk(s *site, p probe) *walk {
+	w := s.walk(p)
+	if w.incomplete && !c.warned {
 		c.warned = true
 		c.ctx.Logger().Sugar().Warnw("this site has too many conditional routes for the leak check to try them all",
 			"reason", "leak_check_incomplete", "site", s.name)
@@ -77,9 +84,12 @@ func (c *check) learn(w *walk) {
 		if a.by == nil || a.by.AllowUnguarded || a.script && c.isFrontController(w, a) {
 			continue
 		}
-		l := landing{a, widepath.Of(a.path), w.site, w.probe.Path}
-		if !slices.ContainsFunc(c.landings, l.repeats) {
+		l := landing{a, widepath.Of(a.path), []hostHeader{a.host}, w.site, w.probe.Path}
+		switch i := slices.IndexFunc(c.landings, l.repeats); {
+		case i < 0:
 			c.landings = append(c.landings, l)
+		case !slices.Contains(c.landings[i].hosts, a.host):
+			c.landings[i].hosts = append(c.landings[i].hosts, a.host)
 		}
 	}
 }
@@ -97,7 +107,7 @@ func (c *check) isFrontController(w *walk, a arrival) bool {
 		if char != '/' {
 			continue
 		}
-		for _, other := range c.walk(w.site, url.URL{Path: w.probe.Path[:i] + unrelatedPath}).arrivals {
+		for _, other := range c.walk(w.site, probeFor(w.probe.Path[:i]+unrelatedPath)).arrivals {
 			if other.upstream == a.upstream && other.path == a.path && other.query == a.query && (i == 0 || other.by != a.by) {
 				return true
 			}
@@ -138,19 +148,25 @@ func (c *check) misplacedGuard() *leak {
 // wayRound looks for an unverified request that arrives where webhooks land.
 func (c *check) wayRound() *leak {
 	for _, s := range c.sites {
-		tried := map[url.URL]*walk{}
+		tried := map[probe]*walk{}
+		try := func(p probe) *walk {
+			if tried[p] == nil {
+				tried[p] = c.walk(s, p)
+			}
+			return tried[p]
+		}
 		for _, l := range c.landings {
 			if !s.mayReach(l.upstream) {
 				continue
 			}
-			for _, path := range slices.Concat(spellings(l.sent), s.waysTo(l.path), s.named.list, []string{unrelatedPath}) {
-				probe := url.URL{Path: path, RawQuery: l.query}
-				if tried[probe] == nil {
-					tried[probe] = c.walk(s, probe)
+			for _, path := range slices.Concat(spellings(l.sent), s.waysTo(l.path, spellings), s.named.list, []string{unrelatedPath}) {
+				p := probeFor(path)
+				if p.RawQuery = l.query; try(p).steerable {
+					p.aim = l.path
 				}
-				for _, a := range tried[probe].arrivals {
+				for _, a := range try(p).arrivals {
 					if a.by == nil && c.covers(l, a) {
-						return goesRound(l, tried[probe], a)
+						return goesRound(l, try(p), a)
 					}
 				}
 			}
@@ -180,6 +196,9 @@ func (c *check) covers(l landing, a arrival) bool {
 	if a.upstream != l.upstream || !l.wide.Leads(widepath.Spell(path.Clean(a.path))) || !strings.Contains(a.query, l.query) {
 		return false
 	}
+	if !slices.ContainsFunc(l.hosts, a.host.mayBeSameApp) {
+		return false
+	}
 	// The name of a file and a URL may be alike by chance.
 	if a.script && l.mounted || !a.script && l.script && strings.HasSuffix(l.path, ".php") {
 		return false
@@ -189,7 +208,7 @@ func (c *check) covers(l landing, a arrival) bool {
 		return true
 	}
 	// A guard without a path has only what is routed to it.
-	return slices.Contains(c.walk(l.site, url.URL{Path: join(l.sent, below)}).won, l.by)
+	return slices.Contains(c.walk(l.site, probeFor(join(l.sent, below))).won, l.by)
 }
 
 // unusedGuard looks for a guard in a block that its path never enters.

@@ -1,6 +1,9 @@
 // Package routing reads a config's HTTP routes to find out what becomes of the
 // requests that webhook_verify should guard. It holds the leak check, and
 // works out which verifiers nest.
+//
+// Start at Check. model.go reads the routes, walk.go follows one probe through
+// them, and leaks.go and losses.go judge what the probes show.
 package routing
 
 import (
@@ -11,7 +14,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/fileserver"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/intercept"
+	maphandler "github.com/caddyserver/caddy/v2/modules/caddyhttp/map"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 
@@ -25,6 +30,8 @@ type route struct {
 	group    string
 	terminal bool
 	steps    []step
+	// errors are the error routes of a JSON subroute.
+	errors subroute
 }
 
 // A step is a handler.
@@ -42,9 +49,15 @@ type (
 	setRoot string
 	// responder answers from Caddy itself. Its status is 0 if that is not fixed.
 	responder struct {
+		// directive names it if it may answer 2xx to anyone.
+		directive        string
 		status           int
 		mayFail, mayPass bool
+		// keepsError is set if, in an error route, it answers with the error's status.
+		keepsError bool
 	}
+	// setHost is a request_header that changes Host.
+	setHost     struct{}
 	interceptor []responseHandler
 )
 
@@ -67,6 +80,8 @@ type reader struct {
 	server *caddyhttp.Server
 	named  map[string]subroute
 	guards []*guard
+	// mapOutputs are the placeholders that the maps read so far define.
+	mapOutputs set
 }
 
 func newReader(ctx caddy.Context, server *caddyhttp.Server) *reader {
@@ -139,7 +154,11 @@ func settings(module caddy.Module, v any) bool {
 func (rd *reader) step(handler caddy.Module) step {
 	switch h := handler.(type) {
 	case *caddyhttp.Subroute:
-		if routes := rd.routes(h.Routes); len(routes) > 0 {
+		routes := rd.routes(h.Routes)
+		if h.Errors != nil {
+			return subroute{{steps: []step{routes}, errors: rd.routes(h.Errors.Routes)}}
+		}
+		if len(routes) > 0 {
 			return routes
 		}
 	case *caddyhttp.Invoke:
@@ -152,6 +171,12 @@ func (rd *reader) step(handler caddy.Module) step {
 		if root, ok := (*h)["root"].(string); ok {
 			return setRoot(root)
 		}
+	case *maphandler.Handler:
+		return rd.mapper(h)
+	case *headers.Handler:
+		if hostAfter(h.Request) != senderHost {
+			return setHost{}
+		}
 	case *reverseproxy.Handler:
 		return rd.proxy(h)
 	case *intercept.Intercept:
@@ -161,9 +186,10 @@ func (rd *reader) step(handler caddy.Module) step {
 			return responder{}
 		}
 		status := statusOf(cmp.Or(h.StatusCode, "200"))
-		return responder{status: status, mayPass: status == 103}
+		return responder{directive: "respond", status: status, mayPass: status == 103, keepsError: h.StatusCode == ""}
 	case *fileserver.FileServer:
-		return responder{status: statusOf(cmp.Or(h.StatusCode, "200")), mayFail: true, mayPass: h.PassThru}
+		status := statusOf(cmp.Or(h.StatusCode, "200"))
+		return responder{directive: "file_server", status: status, mayFail: true, mayPass: h.PassThru, keepsError: h.StatusCode == ""}
 	case *reverseproxy.CopyResponseHandler:
 		return responder{status: statusOf(h.StatusCode)}
 	case *caddyhttp.StaticError:
@@ -174,7 +200,9 @@ func (rd *reader) step(handler caddy.Module) step {
 		return rd.guard(handler)
 	case "webhook_queue":
 		return readQueue(handler)
-	case "webhook_dispatch", "webhook_portal", "metrics":
+	case "metrics":
+		return responder{directive: "metrics", status: 200}
+	case "webhook_dispatch", "webhook_portal":
 		return responder{}
 	}
 	return nil
@@ -217,14 +245,23 @@ func (rd *reader) rewriter(h *rewrite.Rewrite) rewriter {
 // each calls visit for every route in routes and below, and for each of its
 // steps.
 func (routes subroute) each(visit func(route, step)) {
+	routes.eachWithin(func(route) bool { return true }, visit)
+}
+
+// eachWithin is each, without the routes that enter refuses and all below them.
+func (routes subroute) eachWithin(enter func(route) bool, visit func(route, step)) {
 	for _, r := range routes {
+		if !enter(r) {
+			continue
+		}
 		visit(r, nil)
 		for _, s := range r.steps {
 			visit(r, s)
 			if inner, ok := s.(subroute); ok {
-				inner.each(visit)
+				inner.eachWithin(enter, visit)
 			}
 		}
+		r.errors.eachWithin(enter, visit)
 	}
 }
 

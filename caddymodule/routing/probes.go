@@ -2,9 +2,7 @@ package routing
 
 import (
 	"path"
-	"regexp/syntax"
 	"strings"
-	"unicode"
 )
 
 // unrelatedPath is a path that no config names.
@@ -18,6 +16,10 @@ type clues struct {
 	prefixes set
 	// edits are its replacements within a path.
 	edits []edit
+	// mappers are its maps.
+	mappers []*mapper
+	// bases are the prefixes that may have been stripped before a rewrite reads the path.
+	bases set
 }
 
 type edit struct{ from, to string }
@@ -41,14 +43,19 @@ func (c *clues) gather(routes subroute, bases []string) {
 			switch s := s.(type) {
 			case *guard:
 				c.named.add(under(bases, s.wide.String())...)
+			case *mapper:
+				c.mappers = append(c.mappers, s)
+				c.named.add(under(bases, s.pathsFor("")...)...)
 			case subroute:
 				c.gather(s, bases)
 			case *proxy:
 				c.gatherEdits(s.rewriter, inherited)
 			case rewriter:
+				c.bases.add(bases...)
 				bases = with(bases, c.gatherEdits(s, inherited)...)
 			}
 		}
+		c.gather(r.errors, bases)
 	}
 }
 
@@ -67,7 +74,7 @@ func (c *clues) gatherEdits(rewr rewriter, bases []string) (stripped []string) {
 	}
 	for _, replace := range rewr.PathRegexp {
 		to, _, _ := strings.Cut(replace.Replace, "$")
-		edits = append(edits, edit{sampleOf(replace.Find), to})
+		edits = append(edits, edit{samplesOf(replace.Find, nil)[0], to})
 	}
 	for _, e := range edits {
 		if e.from != "" {
@@ -79,9 +86,11 @@ func (c *clues) gatherEdits(rewr rewriter, bases []string) (stripped []string) {
 	return stripped
 }
 
-func under(bases []string, sub string) (paths []string) {
+func under(bases []string, subs ...string) (paths []string) {
 	for _, base := range bases {
-		paths = append(paths, join(base, sub))
+		for _, sub := range subs {
+			paths = append(paths, join(base, sub))
+		}
 	}
 	return paths
 }
@@ -90,9 +99,9 @@ func join(base, sub string) string {
 	return strings.TrimRight(base, "/") + "/" + strings.TrimPrefix(sub, "/")
 }
 
-// waysTo returns paths that might reach the app as target, or as a near
-// spelling of it. The plainest come first.
-func (c *clues) waysTo(target string) []string {
+// waysTo returns paths that might reach the app as one of the spellings of
+// target. The plainest come first.
+func (c *clues) waysTo(target string, spellings func(string) []string) []string {
 	var ways set
 	ways.add(spellings(target)...)
 	// try_files finds a script by its folder, or by its name alone.
@@ -102,18 +111,29 @@ func (c *clues) waysTo(target string) []string {
 	for _, e := range c.edits {
 		ways.add(target+e.from, join("", strings.Replace(target, e.to, e.from, 1)))
 	}
-	// A rewrite may supply the start of the target, so each of its tails is tried.
-	for i := range len(target) {
-		if target[i] != '/' {
-			continue
+	for _, tail := range tails(target) {
+		for _, spelling := range spellings(tail) {
+			ways.add(spelling)
+			ways.add(under(c.prefixes.list, spelling)...)
 		}
-		for _, tail := range spellings(target[i:]) {
-			ways.add(tail)
-			ways.add(under(c.prefixes.list, tail)...)
-		}
+	}
+	for _, m := range c.mappers {
+		ways.add(under(c.bases.list, m.pathsFor(target)...)...)
 	}
 	return ways.list
 }
+
+// tails returns p from each of its slashes on. A rewrite may supply the rest.
+func tails(p string) (all []string) {
+	for i := range len(p) {
+		if p[i] == '/' {
+			all = append(all, p[i:])
+		}
+	}
+	return all
+}
+
+func asWritten(p string) []string { return []string{p} }
 
 // spellings returns what frameworks route to the handler of p.
 func spellings(p string) []string {
@@ -126,39 +146,4 @@ func spellings(p string) []string {
 		all = append(all, strings.TrimSuffix(dir, "/")+";a/"+last)
 	}
 	return all
-}
-
-// sampleOf returns a short text that a regular expression matches.
-func sampleOf(pattern string) string {
-	re, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return ""
-	}
-	return shortest(re.Simplify())
-}
-
-func shortest(re *syntax.Regexp) (text string) {
-	switch re.Op {
-	case syntax.OpLiteral:
-		if re.Flags&syntax.FoldCase != 0 {
-			return strings.ToLower(string(re.Rune))
-		}
-		return string(re.Rune)
-	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		return "x"
-	case syntax.OpCharClass:
-		// The ranges are sorted, and the last that is printable most likely has letters.
-		for i := 0; i < len(re.Rune); i += 2 {
-			if last := min(re.Rune[i+1], 'x'); last >= re.Rune[i] && unicode.IsPrint(last) {
-				text = string(last)
-			}
-		}
-	case syntax.OpCapture, syntax.OpPlus, syntax.OpAlternate:
-		return shortest(re.Sub[0])
-	case syntax.OpConcat:
-		for _, sub := range re.Sub {
-			text += shortest(sub)
-		}
-	}
-	return text
 }

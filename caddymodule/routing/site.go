@@ -20,7 +20,9 @@ const (
 
 // A site is the routes that one server has for one host.
 type site struct {
-	name, host     string
+	name, host string
+	// manyHosts is set if host stands in for others, as under a wildcard.
+	manyHosts      bool
 	routes, errors subroute
 	guards         []*guard
 	clues
@@ -38,10 +40,11 @@ func readSites(ctx caddy.Context, app *caddyhttp.App) (sites []*site) {
 		if server.Errors != nil {
 			errors = rd.routes(server.Errors.Routes)
 		}
-		for _, host := range routes.hosts() {
+		hosts, standIns := routes.hosts()
+		for _, host := range hosts.list {
 			r := &http.Request{Host: host, URL: new(url.URL), Header: http.Header{}}
 			r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), nil, new(caddyhttp.Server))
-			s := &site{name: host, host: host, routes: routes.forHost(r), errors: errors.forHost(r)}
+			s := &site{name: host, host: host, manyHosts: standIns.has[host], routes: routes.forHost(r), errors: errors.forHost(r)}
 			if host == otherHost {
 				s.name = strings.Join(server.Listen, ", ")
 			}
@@ -58,8 +61,8 @@ func readSites(ctx caddy.Context, app *caddyhttp.App) (sites []*site) {
 	return sites
 }
 
-func (routes subroute) hosts() []string {
-	var hosts set
+// hosts returns the names to try, and those of them that stand in for others.
+func (routes subroute) hosts() (hosts, standIns set) {
 	replacer := caddy.NewReplacer()
 	routes.each(func(r route, s step) {
 		if s != nil {
@@ -67,19 +70,24 @@ func (routes subroute) hosts() []string {
 		}
 		r.when.each(func(c condition) {
 			for _, host := range c.hosts[:min(len(c.hosts), hostsTried)] {
-				hosts.add(strings.ReplaceAll(replacer.ReplaceAll(host, "any"), "*", "any"))
+				name := strings.ReplaceAll(replacer.ReplaceAll(host, "any"), "*", "any")
+				hosts.add(name)
+				if name != replacer.ReplaceKnown(host, "") || len(c.hosts) > hostsTried {
+					standIns.add(name)
+				}
 			}
 		})
 	})
 	hosts.add(otherHost)
-	return hosts.list
+	standIns.add(otherHost)
+	return hosts, standIns
 }
 
 // forHost leaves out the routes that requests with r's host never take.
 func (routes subroute) forHost(r *http.Request) (kept subroute) {
-	otherHosts := func(c condition) bool { return len(c.hosts) > 0 && c.decide(r) == verdict{} }
+	otherHosts := func(c condition) bool { return len(c.hosts) > 0 && c.decide(r, byURL) == verdict{} }
 	for _, rt := range routes {
-		possible, certain := len(rt.when) == 0, len(rt.when) == 0
+		possible, certain := len(rt.when) == 0, false
 		for _, all := range rt.when {
 			if !slices.ContainsFunc(all, otherHosts) {
 				possible, certain = true, certain || len(all) == 1 && len(all[0].hosts) > 0

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ func (g *guard) run(w *walk, r request, next func(request)) {
 		if slices.ContainsFunc(r.earlier, g.hasPath) {
 			r.dodged = g
 		}
+	case r.answered && r.by != nil:
 	case r.answered:
 		w.late = append(w.late, g)
 	case r.by != nil && r.by.Source == g.Source:
@@ -25,7 +27,8 @@ func (g *guard) run(w *walk, r request, next func(request)) {
 	case spelling.HasDots():
 		return
 	default:
-		r.by = g
+		// webhook_verify answers errors itself, so none gets to the error routes around it.
+		r.by, r.catch = g, nil
 		for _, inner := range g.nested {
 			if inner.wide.Len() > r.by.wide.Len() && inner.wide.Guards(spelling) {
 				r.by = inner
@@ -38,16 +41,30 @@ func (g *guard) run(w *walk, r request, next func(request)) {
 
 func (g *guard) hasPath(path string) bool { return strings.EqualFold(path, g.wide.String()) }
 
-func (rewr rewriter) run(w *walk, r request, next func(request)) { next(rewr.apply(w, r)) }
-
-func (rewr rewriter) apply(w *walk, r request) request {
-	if rewr.Rewrite != nil {
+func (rewr rewriter) run(w *walk, r request, next func(request)) {
+	if rewr.Rewrite == nil {
+		next(r)
+		return
+	}
+	reads := rewr.URI + rewr.StripPathPrefix + rewr.StripPathSuffix
+	for _, replace := range rewr.URISubstring {
+		reads += replace.Find + replace.Replace
+	}
+	for _, replace := range rewr.PathRegexp {
+		reads += replace.Replace
+	}
+	w.chooseInputs(r, reads, func(r request) {
 		r.earlier = with(r.earlier, r.url.Path)
 		rewr.Rewrite.Rewrite(w.load(r), w.replacer)
 		r.stripped = r.stripped || rewr.StripPathPrefix != "" && r.url.Path != w.http.URL.Path
 		r.url = *w.http.URL
-	}
-	return r
+		next(r)
+	})
+}
+
+func (setHost) run(_ *walk, r request, next func(request)) {
+	r.hostChanged = true
+	next(r)
 }
 
 func (root setRoot) run(_ *walk, r request, next func(request)) {
@@ -65,35 +82,54 @@ func (s responder) run(w *walk, r request, next func(request)) {
 		next(r)
 		return
 	}
+	if r.inError && s.keepsError {
+		s.status = http.StatusInternalServerError
+	}
 	if r.failedAt != "" && r.by != nil && succeeds(s.status) {
 		w.masked = append(w.masked, r.by)
 	}
 	if s.mayFail {
 		w.raise(r)
 	}
+	if s.directive != "" && (succeeds(s.status) || s.status == 0) {
+		w.lookBehind(r, s.directive, next)
+	}
 	if succeeds(s.status) || r.by != nil {
 		w.answer(r, next)
 	}
 }
 
-func (q queue) run(w *walk, r request, next func(request)) {
-	if r.by == nil {
+func (q *queue) run(w *walk, r request, next func(request)) {
+	switch {
+	case r.by == nil:
+		r.passed = q
 		next(r)
 		return
+	case r.answered:
+		w.bypasses = append(w.bypasses, bypass{r.by, r.answerer, q})
+		return
 	}
-	w.arrivals = append(w.arrivals, arrival{upstream: q.upstream, path: r.url.Path, query: r.url.RawQuery, by: r.by})
+	w.takers = append(w.takers, q)
+	w.arrivals = append(w.arrivals, arrival{upstream: q.upstream, host: w.hostHeader(r, senderHost), path: r.url.Path, query: r.url.RawQuery, by: r.by})
 	w.fail(r, r.intercepts, end)
+	r.failedAt = r.url.Path
+	w.raise(r)
 	w.answer(r, next)
 }
 
 func (p *proxy) run(w *walk, r request, next func(request)) {
 	switch {
 	case r.answered:
+		if r.by != nil && r.answerer != proxyDirective && !p.asksOnly {
+			w.bypasses = append(w.bypasses, bypass{r.by, r.answerer, p})
+		}
 		next(r)
 		return
 	case p.asksOnly:
 		for _, handler := range p.responses {
-			if !handler.onFailure {
+			if handler.status != 0 {
+				responder{directive: "replace_status", status: handler.status}.run(w, r, next)
+			} else {
 				handler.routes.run(w, r, next)
 			}
 		}
@@ -103,9 +139,12 @@ func (p *proxy) run(w *walk, r request, next func(request)) {
 		w.masked = append(w.masked, r.by)
 		return
 	}
-	p.deliver(w, p.rewriter.apply(w, r))
+	w.takers = append(w.takers, p)
+	p.rewriter.run(w, r, func(r request) { p.deliver(w, r) })
+	w.lookBehind(r, proxyDirective, next)
 	w.fail(r, p.responses, next)
 	w.fail(r, r.intercepts, end)
+	r.failedAt = r.url.Path
 	w.raise(r)
 	w.answer(r, next)
 }
@@ -113,6 +152,7 @@ func (p *proxy) run(w *walk, r request, next func(request)) {
 func (p *proxy) deliver(w *walk, r request) {
 	for _, upstream := range p.upstreams {
 		a := arrival{upstream: upstream, path: r.url.Path, query: r.url.RawQuery, rewritten: r.url.Path != w.probe.Path, by: r.by, dodged: r.dodged}
+		a.host = w.hostHeader(r, p.host).unlessAddress(upstream)
 		if p.fastCGI != nil {
 			// One PHP server runs many apps, and they route by the URL as it was sent.
 			root := strings.ReplaceAll(cmp.Or(p.fastCGI.Root, "{http.vars.root}"), "{http.vars.root}", r.root)
@@ -141,11 +181,11 @@ func (w *walk) fail(r request, handlers []responseHandler, next func(request)) {
 	}
 }
 
-// raise follows r into handle_errors, where no verified request goes.
+// raise follows r into the nearest error routes.
 func (w *walk) raise(r request) {
-	if r.by == nil && !r.inError {
-		r.url, r.inError = w.probe, true
-		w.site.errors.run(w, r, end)
+	if r.catch != nil {
+		r.inError = true
+		r.catch(r)
 	}
 }
 

@@ -19,6 +19,8 @@ import (
 // A proxy is a reverse_proxy, in any of its guises.
 type proxy struct {
 	upstreams []string
+	// host is the Host header that it sends, with placeholders.
+	host      string
 	rewriter  rewriter
 	responses []responseHandler
 	// asksOnly is set for forward_auth, which never sends the webhook itself.
@@ -27,7 +29,26 @@ type proxy struct {
 }
 
 // A queue is a webhook_queue.
-type queue struct{ upstream string }
+type queue struct{ scheme, upstream string }
+
+// A taker is a proxy or a queue: a handler that gets a webhook to the app.
+type taker interface {
+	step
+	// form is the directive's first line, without a matcher.
+	form() string
+}
+
+const proxyDirective = "reverse_proxy"
+
+func (p *proxy) form() string {
+	directive := proxyDirective
+	if p.fastCGI != nil {
+		directive = "php_fastcgi"
+	}
+	return directive + " " + strings.Join(p.upstreams, " ")
+}
+
+func (q *queue) form() string { return "webhook_queue " + q.scheme + "://" + q.upstream }
 
 // A responseHandler is a handle_response or replace_status.
 type responseHandler struct {
@@ -58,6 +79,7 @@ func (rd *reader) proxy(h *reverseproxy.Handler) *proxy {
 		transport = decodeInline("http.reverse_proxy.transport", "protocol", h.TransportRaw)
 	}
 	p.fastCGI, _ = transport.(*fastcgi.Transport)
+	p.host = proxyHost(h.Headers, transport)
 	return p
 }
 
@@ -76,7 +98,7 @@ func readQueue(module caddy.Module) step {
 	if port == "" && u.Scheme == "https" {
 		port = "443"
 	}
-	return queue{address(net.JoinHostPort(u.Hostname(), port))}
+	return &queue{u.Scheme, address(net.JoinHostPort(u.Hostname(), port))}
 }
 
 // address gives one name to the ways of writing an upstream.

@@ -15,6 +15,19 @@ import (
 // double them.
 const maxVisits = 20_000
 
+// A probe is a request to follow through a site.
+type probe struct {
+	url.URL
+	// aim is the path that a stranger wants the app to get, and will write
+	// wherever a map lets them.
+	aim string
+	// isWebhook narrows it to what senders send, and has the walk look behind
+	// the handler that answers it.
+	isWebhook bool
+}
+
+func probeFor(path string) probe { return probe{URL: url.URL{Path: path}} }
+
 // A request is a probe on one of its ways through a site. It is passed by
 // value, and its slices are only ever extended by with.
 type request struct {
@@ -25,16 +38,24 @@ type request struct {
 	root     string
 	groups   []string
 	assumed  []verdict
+	maps     []mapping
+	// hostChanged is set once its Host is no longer the sender's.
+	hostChanged bool
 
 	by         *guard // that has verified it
 	dodged     *guard // whose path it had before a rewrite
+	passed     *queue // that it met before it was verified
 	intercepts []responseHandler
+	// catch takes it after an error. It is nil where no route handles errors.
+	catch func(request)
 	// failedAt is the path at which the app has failed it.
 	failedAt string
 	inError  bool
 	// answered is set to go on past the handler that took it, to see what
 	// stands behind.
 	answered bool
+	// answerer is the directive that took it, if it was verified.
+	answerer string
 }
 
 func with[T any](list []T, more ...T) []T { return append(slices.Clip(list), more...) }
@@ -42,6 +63,7 @@ func with[T any](list []T, more ...T) []T { return append(slices.Clip(list), mor
 // An arrival is a probe as an upstream gets it.
 type arrival struct {
 	upstream    string
+	host        hostHeader
 	path, query string
 	// script is set where path is the file that PHP runs, and not the URL it sees.
 	script bool
@@ -56,12 +78,23 @@ type arrival struct {
 // Caddy's own matchers and rewrites do the work, so the two cannot disagree.
 type walk struct {
 	site     *site
-	probe    url.URL
+	probe    probe
 	http     *http.Request
 	replacer *caddy.Replacer
+	maps     []mapping // of the request that was loaded last
+	mapDepth int
 	visits   int
+	// incomplete is set if there were more ways than it could follow.
+	incomplete bool
+	// steerable is set if a map lets the sender choose its output.
+	steerable bool
 
 	arrivals []arrival
+	// takers are the proxies and queues that took the probe.
+	takers []taker
+	// acks and bypasses are recorded for a probe that is a webhook.
+	acks     []ack
+	bypasses []bypass
 	// Guards that verified the probe, that saw it answered after that, that
 	// stood behind its answer, and whose app's failure became a 2xx.
 	won, served, late, masked []*guard
@@ -69,11 +102,15 @@ type walk struct {
 	rivals [][2]*guard
 }
 
-func (s *site) walk(probe url.URL) *walk {
-	w := &walk{site: s, probe: probe, replacer: caddy.NewReplacer()}
-	r := &http.Request{Method: http.MethodPost, Host: s.host, URL: &probe, Header: http.Header{}, RequestURI: probe.RequestURI()}
+func (s *site) walk(p probe) *walk {
+	w := &walk{site: s, probe: p, replacer: caddy.NewReplacer()}
+	r := &http.Request{Method: http.MethodPost, Host: s.host, URL: &p.URL, Header: http.Header{}, RequestURI: p.RequestURI()}
 	w.http = caddyhttp.PrepareRequest(r, w.replacer, nil, new(caddyhttp.Server))
-	s.routes.run(w, request{url: probe}, end)
+	w.replacer.Map(w.mapOutput)
+	s.routes.run(w, request{url: w.probe.URL, catch: func(r request) {
+		r.url, r.catch = w.probe.URL, nil
+		s.errors.run(w, r, end)
+	}}, end)
 	return w
 }
 
@@ -81,20 +118,25 @@ func end(request) {}
 
 // load makes the matchers and placeholders see r.
 func (w *walk) load(r request) *http.Request {
-	*w.http.URL = r.url
+	*w.http.URL, w.maps = r.url, r.maps
 	return w.http
 }
 
 func (routes subroute) run(w *walk, r request, next func(request)) {
+	pick := byURL
+	if w.probe.isWebhook {
+		pick = asWebhook
+	}
 	for i, rt := range routes {
 		if w.visits++; w.visits > maxVisits {
+			w.incomplete = true
 			return
 		}
 		if rt.group != "" && slices.Contains(r.groups, rt.group) {
 			continue
 		}
 		rest := func(r request) { routes[i+1:].run(w, r, next) }
-		v := rt.when.decide(w.load(r))
+		v := rt.when.decide(w.load(r), pick)
 		switch {
 		case v == verdict{holds: true}, slices.Contains(r.assumed, v):
 			rt.enter(w, r, rest)
@@ -102,7 +144,7 @@ func (routes subroute) run(w *walk, r request, next func(request)) {
 		case v.question != "" && !slices.Contains(r.assumed, v.negated()):
 			met := r
 			met.assumed = with(r.assumed, v)
-			rt.enter(w, met, rest)
+			rt.enterIfMapsAllow(w, met, rest)
 			r.assumed = with(r.assumed, v.negated())
 		}
 	}
@@ -115,6 +157,12 @@ func (rt route) enter(w *walk, r request, next func(request)) {
 	}
 	if rt.terminal {
 		next = end
+	}
+	if outer := r.catch; len(rt.errors) > 0 {
+		r.catch = func(r request) {
+			r.catch = outer
+			rt.errors.run(w, r, next)
+		}
 	}
 	var files []string
 	rt.when.each(func(c condition) { files = append(files, c.tryFiles...) })
