@@ -17,39 +17,72 @@ func init() { subcommands = append(subcommands, migrateCommand) }
 
 func migrateCommand() *cobra.Command {
 	var from, to string
+	var undo bool
 	cmd := &cobra.Command{
-		Use:   "migrate [--from <sqlite file>] --to <postgres url>",
+		Use:   "migrate [--from <sqlite file>] (--to <postgres url> | --undo)",
 		Short: "Copies a stopped node's SQLite store into PostgreSQL",
 		Long: `Copies all of a stopped node's store into an empty PostgreSQL database: secrets,
 deliveries, history and remembered ids. It copies all or nothing, so after an
-interruption run it again. The SQLite file keeps its data.
+interruption run it again.
+
+The SQLite file keeps its data, but no node starts on it any more. --undo lifts
+that. Stop the nodes on PostgreSQL first: a node on the file sends again what
+they have sent, and lacks what they have accepted.
 
 --to takes {env.*} and {file.*}, which keep the password out of the process list.`,
 		Example: "  caddy webhooks migrate --to '{file./run/secrets/postgres_url}'",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return migrate(cmd, from, to) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if undo {
+				return undoMigrate(cmd, from)
+			}
+			return migrate(cmd, from, to)
+		},
 	}
 	cmd.Flags().StringVar(&from, "from", "", "the SQLite file, if it is not the default one in Caddy's data directory")
 	cmd.Flags().StringVar(&to, "to", "", "the URL of the PostgreSQL database")
+	cmd.Flags().BoolVar(&undo, "undo", false, "let a node start on the SQLite file again")
+	cmd.MarkFlagsMutuallyExclusive("to", "undo")
 	return cmd
 }
 
-func migrate(cmd *cobra.Command, from, to string) (err error) {
-	if to, err = resolve("--to", to); err != nil {
-		return err
-	}
+func openMigrationSource(cmd *cobra.Command, from string) (*database.DB, error) {
 	var config *StoreConfig
 	if from != "" {
 		config = &StoreConfig{SQLite: from}
 	}
 	at, err := config.locate()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if _, err := os.Stat(at.sqlite); err != nil {
-		return fmt.Errorf("no store to copy: %w; name it with --from", err)
+		return nil, fmt.Errorf("no store to copy: %w; name it with --from", err)
 	}
-	source, err := database.OpenSQLite(cmd.Context(), at.sqlite)
+	return database.OpenSQLiteEvenIfMoved(cmd.Context(), at.sqlite)
+}
+
+func undoMigrate(cmd *cobra.Command, from string) error {
+	source, err := openMigrationSource(cmd, from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	wasMoved, err := source.UndoMove(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if !wasMoved {
+		cmd.PrintErrln("Nothing to do: the file is not marked as moved.")
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "A node can start on the file. Keep the nodes on PostgreSQL stopped, or both will send its deliveries.")
+	return err
+}
+
+func migrate(cmd *cobra.Command, from, to string) (err error) {
+	if to, err = resolve("--to", to); err != nil {
+		return err
+	}
+	source, err := openMigrationSource(cmd, from)
 	if err != nil {
 		return err
 	}
@@ -73,7 +106,7 @@ func migrate(cmd *cobra.Command, from, to string) (err error) {
 	if errors.Is(err, database.ErrCopied) {
 		cmd.PrintErrf("Nothing to do: %v.\n", err)
 	} else if err != nil {
-		return fmt.Errorf("nothing was copied: %w", err)
+		return fmt.Errorf("the move did not finish: %w", err)
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "Migrated. Start the nodes with store postgres, and the same encryption_key if there was one.")
 	return err

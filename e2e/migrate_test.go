@@ -144,7 +144,9 @@ func TestMigrateRefusesWhatWouldLoseData(t *testing.T) {
 	migrateRun(t, c, used, 1, "has been used by a node")
 	migrateRun(t, c, "postgres://"+testrig.Addr(testrig.Port(t))+"/none", 1, "cannot reach PostgreSQL")
 	migrateRun(t, c, copied, 0, "Migrated")
+	migrateRun(t, c, testrig.PostgresURL(t), 1, "moved to another PostgreSQL database")
 
+	migrateUndo(t, c)
 	c.Restart()
 	c.API(http.MethodPost, "/app", `{"name":"since"}`).Want(http.StatusCreated)
 	c.Stop()

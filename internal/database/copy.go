@@ -2,6 +2,7 @@ package database
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -25,18 +26,22 @@ type Progress func(table string, done, total int64)
 
 // Copy puts all of an SQLite database into a PostgreSQL one that has no data.
 // It is one transaction, so an interruption leaves nothing behind and no node
-// ever sees a part.
+// ever sees a part. Before that commits, the SQLite database is marked as moved.
 func Copy(ctx context.Context, from, to *DB, progress Progress) error {
 	source, target := from.engine.(*sqliteEngine), to.engine.(*postgresEngine)
 	if !to.joined.Load() {
 		return errors.Join(errors.New("cannot reach PostgreSQL"), target.pool.Ping(ctx))
 	}
-	tables, err := All(from.Read(ctx), Column[string], `SELECT name FROM sqlite_schema WHERE type = 'table'
-		AND name NOT LIKE 'sqlite_%' AND name NOT LIKE 'filed_%' AND name NOT IN ('webhooks_schema', 'clock', 'leases') ORDER BY name`)
+	_, confirmed, err := from.moved(ctx)
 	if err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, target.pool, func(tx pgx.Tx) error {
+	tables, err := All(from.Read(ctx), Column[string], `SELECT name FROM sqlite_schema WHERE type = 'table'
+		AND name NOT LIKE 'sqlite_%' AND name NOT LIKE 'filed_%' AND name NOT IN ('webhooks_schema', 'clock', 'leases', 'moved') ORDER BY name`)
+	if err != nil {
+		return err
+	}
+	err = pgx.BeginFunc(ctx, target.pool, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = 0;
 			LOCK TABLE clock, `+strings.Join(tables, ", "))
 		if err != nil {
@@ -49,6 +54,9 @@ func Copy(ctx context.Context, from, to *DB, progress Progress) error {
 		digest := sha256.New()
 		if used {
 			return refuseCopy(ctx, tx, source, tables, digest)
+		}
+		if confirmed {
+			return errMovedElsewhere
 		}
 		for _, table := range tables {
 			err := source.readTable(ctx, table, digest, progress, func(r *tableReader) error {
@@ -64,8 +72,16 @@ func Copy(ctx context.Context, from, to *DB, progress Progress) error {
 		// What is planned on the steady clock stays as far off as it was.
 		last.Queue(`UPDATE clock SET steady = $1, wall = `+ServerMillis, from.Now().UnixMilli())
 		last.Queue(`ANALYZE ` + strings.Join(tables, ", "))
-		return tx.SendBatch(ctx, &last).Close()
+		to.setClock(from.Now()) // or it would take the new reading for a jump of the date
+		if err := tx.SendBatch(ctx, &last).Close(); err != nil {
+			return err
+		}
+		return from.markMoved(ctx, false)
 	})
+	if err != nil && !errors.Is(err, ErrCopied) {
+		return err
+	}
+	return cmp.Or(from.markMoved(ctx, true), err)
 }
 
 func hasRows(ctx context.Context, tx pgx.Tx, tables []string) (found bool, err error) {

@@ -32,8 +32,21 @@ var (
 )
 
 // OpenSQLite opens the database in the file at path, which it creates if there
-// is none, and migrates it. One process at a time may have it open.
+// is none, and migrates it. One process at a time may have it open. It refuses
+// a file that Copy has moved to PostgreSQL.
 func OpenSQLite(ctx context.Context, path string) (*DB, error) {
+	db, err := OpenSQLiteEvenIfMoved(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	if err := db.checkNotMoved(ctx); err != nil {
+		return nil, fmt.Errorf("store sqlite %s: %w", path, errors.Join(err, db.Close()))
+	}
+	return db, nil
+}
+
+// OpenSQLiteEvenIfMoved is OpenSQLite for Copy and UndoMove.
+func OpenSQLiteEvenIfMoved(ctx context.Context, path string) (*DB, error) {
 	e := &sqliteEngine{}
 	if err := e.open(ctx, path); err != nil {
 		return nil, fmt.Errorf("store sqlite %s: %w", path, errors.Join(explainSQLite(err), e.close()))

@@ -1,0 +1,1 @@
+-- Each database has its own part of this migration, in its folder.
