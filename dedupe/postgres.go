@@ -6,12 +6,10 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 )
 
-// serverNow is the steady clock as PostgreSQL itself reads it.
-const serverNow = `(SELECT ` + database.ServerMillis + ` + steady - wall FROM clock)`
-
 // applyWrites makes a batch of writes in one statement, which is its own
 // transaction: a node that freezes holds no lock. Rows are locked in key order,
-// so nodes cannot deadlock.
+// so nodes cannot deadlock. The time is the node's steady clock, as PostgreSQL's
+// own would jump with its date.
 //
 // It returns the writes that were not applied, with the row in their way. That
 // row is read as the statement began, so one that another node has made since
@@ -21,7 +19,7 @@ const applyWrites = `
 		SELECT * FROM unnest(?::bytea[], ?::bytea[], ?::bigint[], ?::bigint[], ?::bigint[])
 		WITH ORDINALITY AS w (key, any_body, owner, target, ttl, place)
 	), now AS MATERIALIZED (
-		SELECT ` + serverNow + ` AS millis, set_config('synchronous_commit', CASE
+		SELECT ?::bigint AS millis, set_config('synchronous_commit', CASE
 			WHEN NOT ?::boolean THEN 'off'
 			WHEN current_setting('synchronous_commit') = 'off' THEN 'on'
 			ELSE current_setting('synchronous_commit') END, true)
@@ -65,7 +63,7 @@ func (p postgresServer) apply(ctx context.Context, writes []write, durable bool)
 			results[place-1].standing = standing{completed: true, target: *target}
 		}
 		return nil
-	}, keys, anyBodies, owners, targets, ttls, durable)
+	}, keys, anyBodies, owners, targets, ttls, p.db.Now().UnixMilli(), durable)
 	if !durable {
 		p.sweeper.added(n)
 	}
@@ -76,7 +74,8 @@ func (p postgresServer) forget(ctx context.Context, key Key) (bool, error) {
 	first, last := key.Range()
 	var deleted int64
 	err := p.db.Write(ctx, func(tx *database.Tx) (err error) {
-		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key BETWEEN ? AND ? AND owner = 0 AND expires > `+serverNow, first, last)
+		deleted, err = tx.Changed(`DELETE FROM inbound_ids WHERE key BETWEEN ? AND ? AND owner = 0 AND expires > ?`,
+			first, last, p.db.Now().UnixMilli())
 		return err
 	})
 	return deleted > 0, err

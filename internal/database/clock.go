@@ -9,8 +9,8 @@ const (
 	// maxDowntime is the most that a stop adds to the steady clock. A longer
 	// one cannot be told from a wall clock that is wrong.
 	maxDowntime = 24 * time.Hour
-	// clockInterval is how often the steady clock is saved or, in a cluster, read.
-	clockInterval = time.Minute
+	// saveInterval is how often the steady clock is saved.
+	saveInterval = time.Minute
 )
 
 // An anchor ties the steady clock to this process's monotonic one.
@@ -22,7 +22,7 @@ type anchor struct {
 // Now reads the steady clock, on which retries, retention and expiry are
 // planned. It starts as the wall clock and runs at its pace, but does not jump
 // with it, so that a wrong date neither deletes nor delays anything. In a
-// cluster it follows PostgreSQL's clock, and all nodes agree on it.
+// cluster it runs at the pace of PostgreSQL's clock, and all nodes agree on it.
 func (db *DB) Now() time.Time {
 	a := db.clock.Load()
 	return a.steady.Add(time.Since(a.at))
@@ -44,8 +44,7 @@ func (db *DB) resumeClock(ctx context.Context) error {
 		return err
 	}
 	if wall != 0 {
-		downtime := time.Since(time.UnixMilli(wall))
-		db.setClock(time.UnixMilli(steady).Add(min(max(downtime, 0), maxDowntime)))
+		db.setClock(time.UnixMilli(steady).Add(downtime(time.Since(time.UnixMilli(wall)))))
 	}
 	// A full disk must not stop the start: the next save makes up for this one.
 	_ = db.saveClock(ctx)
@@ -59,24 +58,17 @@ func (db *DB) saveClock(ctx context.Context) error {
 	})
 }
 
-// followClock sets the steady clock from PostgreSQL's. The row holds their
-// difference, which is zero unless the data came from an embedded database.
-func (db *DB) followClock(ctx context.Context) error {
-	var now int64
-	asked := time.Now()
-	err := db.engine.read(ctx, `SELECT `+ServerMillis+` + steady - wall FROM clock`, nil,
-		func(r Row) error { return r.Scan(&now) })
-	// An answer that was long on its way, as to a frozen process, is out of date.
-	if err == nil && (!db.joined.Load() || time.Since(asked) < 100*time.Millisecond) {
-		db.setClock(time.UnixMilli(now))
-	}
-	return err
-}
+// downtime returns what a stop adds to the steady clock, given what it added to the date.
+func downtime(byDate time.Duration) time.Duration { return min(max(byDate, 0), maxDowntime) }
 
 // keepClock calls tick until the database is closed. A tick that fails leaves
 // the clock running from its last anchor.
 func (db *DB) keepClock(tick func(context.Context) error) {
-	ticker := time.NewTicker(clockInterval)
+	interval := saveInterval
+	if db.shared {
+		interval = followInterval
+	}
+	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {

@@ -97,6 +97,10 @@ func TestALeaseHasOneOwnerUntilItEnds(t *testing.T) {
 	lease(one, false)
 	f.ok(f.EndLeases(t.Context(), []outbound.ID{endpoint}, other))
 	lease(one, true)
+
+	// The owner has died, and the date is set back by a year.
+	dbtest.Exec(t, f.db, `UPDATE leases SET expires = expires + ?`, (365 * 24 * time.Hour).Milliseconds())
+	lease(other, true)
 }
 
 // Nodes that waited for each other's first leases, as of a migrated backlog, would deadlock.

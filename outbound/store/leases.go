@@ -16,11 +16,13 @@ import (
 func (s *Store) Lease(ctx context.Context, endpoint, owner outbound.ID, term time.Duration) (got bool, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		// Neither statement waits for a lease that another node is making or renewing.
+		// A lease that ends much later than a new one would is from before the date was set back.
 		note := func(changed int64) { got = got || changed > 0 }
 		got = false
 		tx.ExecThen(note, `UPDATE leases SET owner = ?, expires = `+database.ServerMillis+` + ? WHERE endpoint = (
-			SELECT endpoint FROM leases WHERE endpoint = ? AND (owner = ? OR expires < `+database.ServerMillis+`) FOR UPDATE SKIP LOCKED)`,
-			owner, term.Milliseconds(), endpoint, owner)
+			SELECT endpoint FROM leases WHERE endpoint = ? AND (owner = ? OR expires - `+database.ServerMillis+` NOT BETWEEN 0 AND ?)
+			FOR UPDATE SKIP LOCKED)`,
+			owner, term.Milliseconds(), endpoint, owner, 2*term.Milliseconds())
 		tx.ExecThen(note, `INSERT INTO leases (endpoint, owner, expires) SELECT ?::bigint, ?::bigint, `+database.ServerMillis+` + ?
 			WHERE CASE WHEN EXISTS (SELECT 1 FROM leases WHERE endpoint = ?) THEN false ELSE pg_try_advisory_xact_lock(?) END
 			ON CONFLICT DO NOTHING`,
