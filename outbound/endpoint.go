@@ -66,6 +66,10 @@ type Options struct {
 	Metadata     map[string]string `json:"metadata,omitempty"`
 	// Queue is set for an endpoint of that kind.
 	Queue *QueueOptions `json:"queue,omitempty"`
+	// ResumeAfter is set in a cluster, from an endpoint's removal from the config
+	// until just after its return. Deliveries that were held after this time, on
+	// the steady clock, are sent when it returns.
+	ResumeAfter time.Time `json:"resume_after,omitzero"`
 }
 
 // QueueOptions are kept with the endpoint, so that its backlog is delivered

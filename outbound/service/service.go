@@ -43,6 +43,8 @@ type Service struct {
 
 	ctx    context.Context
 	cancel context.CancelFunc
+	// heartbeats is closed once the node has left its cluster. It is nil on SQLite.
+	heartbeats chan struct{}
 
 	mu      sync.Mutex
 	configs []*Config
@@ -58,6 +60,10 @@ func New(db *database.DB, host dispatch.Host) (*Service, error) {
 	}
 	s := &Service{Dispatcher: dispatcher, log: host.Log}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	if db.Shared() {
+		s.heartbeats = make(chan struct{})
+		go s.beat()
+	}
 	return s, nil
 }
 
@@ -102,7 +108,9 @@ func (s *Service) Detach(c *Config) {
 
 func (s *Service) apply(c *Config) error {
 	err := s.Store().UseKeys(s.ctx, c.EncryptionKeys)
-	if err == nil && !c.Settings.QueueOnly {
+	if err == nil && c.Settings.QueueOnly {
+		err = s.Store().Withdraw(s.ctx)
+	} else if err == nil {
 		err = s.Store().Declare(s.ctx, &c.Settings)
 	}
 	if err == nil && c.Applied != nil {
@@ -142,5 +150,6 @@ func (s *Service) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Stop()
+	s.awaitWithdrawal()
 	return nil
 }

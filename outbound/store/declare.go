@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"reflect"
+	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
@@ -13,40 +14,71 @@ import (
 
 // Declare brings the store in line with a config. Its endpoints are made or
 // updated, and keep their state; those that it no longer has are disabled. It
-// writes only what differs.
+// writes only what differs. In a cluster it changes nothing while another node
+// runs a newer config, and Heartbeat has to follow it.
 func (s *Store) Declare(ctx context.Context, settings *outbound.Settings) error {
+	if s.db.Shared() {
+		return s.declareInCluster(ctx, settings)
+	}
+	if _, err := s.declareEndpoints(ctx, settings.Endpoints, time.Time{}); err != nil {
+		return err
+	}
+	return s.declareRetention(ctx, settings.Retention)
+}
+
+// declareEndpoints returns the endpoints that have deliveries to resume. since
+// is when their config came to the cluster, and zero outside one.
+func (s *Store) declareEndpoints(ctx context.Context, declarations []outbound.Declaration, since time.Time) (returned []*outbound.Endpoint, err error) {
 	kept := map[outbound.ID]bool{}
-	for _, d := range settings.Endpoints {
-		e, err := s.ensureEndpoint(ctx, d.Application, d.UID, func(e *outbound.Endpoint) { declare(e, d) })
+	for _, d := range declarations {
+		e, err := s.ensureEndpoint(ctx, d.Application, d.UID, func(e *outbound.Endpoint) {
+			// What was held before this config came was held on purpose.
+			if e.Disabled == outbound.DisabledRemoved && since.After(e.ResumeAfter) {
+				e.ResumeAfter = since
+			}
+			declare(e, d)
+		})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		kept[e.ID] = true
+		if kept[e.ID] = true; !e.ResumeAfter.IsZero() {
+			returned = append(returned, e)
+		}
 	}
 
 	declared, err := database.All(s.db.Read(ctx), database.Column[outbound.ID],
 		`SELECT id FROM endpoints WHERE kind IN ('declared', 'notify') AND disabled = ''`)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, id := range declared {
 		if kept[id] {
 			continue
 		}
-		_, err := s.UpdateEndpoint(ctx, id, func(e *outbound.Endpoint) error {
-			e.Disabled = outbound.DisabledRemoved
-			return nil
-		})
-		if err != nil {
-			return err
+		if _, err := s.UpdateEndpoint(ctx, id, s.markRemoved); err != nil {
+			return nil, err
 		}
 	}
+	return returned, nil
+}
 
-	if stored, err := storedRetention(s.db.Read(ctx)); err != nil || stored == settings.Retention {
+func (s *Store) markRemoved(e *outbound.Endpoint) error {
+	if e.Disabled != outbound.Enabled {
+		return nil // disabled meanwhile, for a reason that outlasts the config
+	}
+	e.Disabled = outbound.DisabledRemoved
+	if s.db.Shared() && e.ResumeAfter.IsZero() {
+		e.ResumeAfter = s.db.Now().Add(-clockSlack)
+	}
+	return nil
+}
+
+func (s *Store) declareRetention(ctx context.Context, retention time.Duration) error {
+	if stored, err := storedRetention(s.db.Read(ctx)); err != nil || stored == retention {
 		return err
 	}
 	return s.db.Write(ctx, func(tx *database.Tx) error {
-		putSetting(tx, retentionSetting, []byte(settings.Retention.String()))
+		putSetting(tx, retentionSetting, []byte(retention.String()))
 		return nil
 	})
 }

@@ -25,16 +25,18 @@ var (
 type keyring struct {
 	primary keyID
 	ciphers map[keyID]cipher.AEAD
+	// digestKey is for HMACs. It comes from the first key.
+	digestKey []byte
 }
 
 func newKeyring(keys []string) (*keyring, error) {
 	ring := &keyring{ciphers: map[keyID]cipher.AEAD{}}
 	for i, key := range keys {
-		derived, err := hkdf.Key(sha256.New, []byte(key), nil, "caddy-webhooks store", len(noKey)+32)
+		derived, err := hkdf.Key(sha256.New, []byte(key), nil, "caddy-webhooks store", len(noKey)+32+32)
 		if err != nil {
 			return nil, err
 		}
-		block, err := aes.NewCipher(derived[len(noKey):])
+		block, err := aes.NewCipher(derived[len(noKey):][:32])
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +45,7 @@ func newKeyring(keys []string) (*keyring, error) {
 			return nil, err
 		}
 		if i == 0 {
-			ring.primary = id
+			ring.primary, ring.digestKey = id, derived[len(noKey)+32:]
 		}
 	}
 	return ring, nil

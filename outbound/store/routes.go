@@ -25,6 +25,10 @@ type destination struct {
 var routeChanges = &database.Counter{Columns: 1, Upsert: `
 	INSERT INTO route_changes AS c (shard, changes) VALUES (?, ?) ON CONFLICT (shard) DO UPDATE SET changes = c.changes + excluded.changes`}
 
+func sumRouteChanges(q database.Querier) (int64, error) {
+	return database.Column[int64](q.Get(`SELECT CAST(coalesce(sum(changes), 0) AS BIGINT) FROM route_changes`))
+}
+
 // A routeState is the sum of route_changes, as one transaction read it.
 type routeState struct {
 	changes int64
@@ -52,9 +56,7 @@ func routesChanged(tx *database.Tx) {
 // destination finds an application, and tells since when it is known to be
 // current. While nothing changes, that takes one query for a group of writes.
 func (s *Store) destination(tx *database.Tx, ref string) (*destination, time.Time, error) {
-	state, err := stateOfRoutes(tx, func() (int64, error) {
-		return database.Column[int64](tx.Get(`SELECT CAST(coalesce(sum(changes), 0) AS BIGINT) FROM route_changes`))
-	})
+	state, err := stateOfRoutes(tx, func() (int64, error) { return sumRouteChanges(tx) })
 	known, _ := s.destinations.Get(ref)
 	if err != nil || known != nil && known.changes == state.changes && state.changes != uncommitted {
 		return known, state.asOf, err

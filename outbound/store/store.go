@@ -52,6 +52,7 @@ type Store struct {
 	index        messageIndex
 	keys         atomic.Pointer[keyring]
 	destinations *lru.Cache[string, *destination] // by id or uid, as asked for
+	config       nodeConfig
 }
 
 // New returns a Store on db, which on SQLite has one at a time. It can read and
