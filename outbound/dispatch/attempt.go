@@ -45,7 +45,7 @@ func (d *Dispatcher) attempt(t *turn) {
 		if l.generation == t.generation {
 			l.adopt(t.endpoint, t.asOf)
 		}
-		l.learn(o.Result, t.config.EndpointConcurrency)
+		l.observe(t.class, o.Result, t.config.EndpointConcurrency, now)
 		if halts(o) {
 			l.halts++
 		}

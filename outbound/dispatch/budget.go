@@ -18,7 +18,7 @@ const (
 	quick    class = iota // answers in under moderateAnswer
 	moderate              // answers in under slowAnswer
 	slow                  // takes longer, or its last attempt timed out
-	untried               // has not yet ended an attempt
+	untried               // has not ended an attempt yet, or none since a sibling began to hang
 	failing
 	classes
 )

@@ -20,11 +20,12 @@ const (
 // A pace is what an endpoint's attempts have shown of how to treat it.
 type pace struct {
 	// window is how many attempts it may have in flight.
-	window   int
-	tried    bool
-	usual    time.Duration // a moving average
-	failures int
-	timedOut bool // in its last attempt
+	window    int
+	tried     bool
+	usual     time.Duration // a moving average
+	failures  int
+	timedOut  bool // in its last attempt
+	lastEnded time.Time
 	// nextSend is when its throttle allows the next attempt.
 	nextSend time.Time
 }
@@ -66,16 +67,28 @@ func (p *pace) throttle(rate int, now time.Time) {
 	p.nextSend = p.nextSend.Add(time.Second / time.Duration(rate))
 }
 
+// observe takes in the result of an attempt that the lane made in a class.
+//
+// An application's endpoints often share a server. So when one that used to answer
+// times out, the others count as untried until they have ended an attempt since.
+// Each would otherwise hold a healthy class's room for a timeout of its own.
+func (l *lane) observe(c class, r outbound.Result, limit int, now time.Time) {
+	if l.learn(r, limit); l.timedOut && (c == quick || c == moderate) {
+		l.app.hungAt = later(l.app.hungAt, now.Add(-r.Duration))
+	}
+	l.lastEnded = now
+}
+
 func (l *lane) classify() class {
 	switch {
 	case l.failures >= failingRun:
 		return failing
 	case l.usual >= slowAnswer, l.timedOut, !l.tried && len(l.ready) > 0 && l.ready[0].Tries > 0:
 		return slow
+	case !l.tried, l.lastEnded.Before(l.app.hungAt):
+		return untried
 	case l.usual >= moderateAnswer:
 		return moderate
-	case !l.tried:
-		return untried
 	}
 	return quick
 }

@@ -36,7 +36,9 @@ type application struct {
 	id      outbound.ID
 	members int // lanes
 	load    load
-	lanes   [waitLists]list.List
+	// hungAt is the start of its latest attempt that timed out at an endpoint known to answer.
+	hungAt time.Time
+	lanes  [waitLists]list.List
 	// Its place in each of the node's wait lists, and since when it has had that.
 	places  [waitLists]*list.Element
 	tickets [waitLists]uint64
@@ -127,10 +129,14 @@ func (s *scheduler) firstLane(a *application, w waitList) *lane {
 	r := roomOf(w.class(), max(s.slots/4, 1), &applicationShares, &a.load.slots)
 	for r.free > 0 && a.lanes[w].Len() > 0 {
 		l := a.lanes[w].Front().Value.(*lane)
-		if r.admitsEndpoint(l.inFlight) {
+		switch {
+		case l.classify() != w.class(): // another of its endpoints has begun to hang
+			s.update(l, true)
+		case r.admitsEndpoint(l.inFlight):
 			return l
+		default:
+			a.leave(l)
 		}
-		a.leave(l)
 	}
 	return nil
 }

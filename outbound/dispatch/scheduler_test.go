@@ -69,7 +69,7 @@ func (s *simulation) startAll() {
 		s.ends[end] = append(s.ends[end], func() {
 			l.inFlight--
 			s.end(l.app, class, attemptCost(size))
-			if l.learn(result, s.settings.EndpointConcurrency); !result.Succeeded() {
+			if l.observe(class, result, s.settings.EndpointConcurrency, s.now); !result.Succeeded() {
 				l.ready = append(l.ready, store.Job{Size: size})
 			}
 			s.changed(l)
@@ -193,4 +193,11 @@ func TestANewEndpointAmongNewOnesThatHangIsLateByOneAnswerAtMost(t *testing.T) {
 	stream{ownApp, moderatelyFast, 0, large}.wantOnTime(t, crowd{7, 30, neverAnswers, 0, large}, moderatelyFast)
 	stream{ownApp, moderatelyFast, 0, large}.wantOnTime(t, crowd{20, 30, neverAnswers, 0, large}, moderatelyFast)
 	stream{ownApp, moderatelyFast, 0, small}.wantOnTime(t, crowd{500, 3, neverAnswers, 0, small}, moderatelyFast)
+}
+
+func TestOneTimeoutMovesAnApplicationsSilentEndpointsOutOfTheWay(t *testing.T) {
+	timeout := outbound.DefaultSettings().Timeout
+	stream{ownApp, fastAnswer, fastAnswer, large}.wantOnTime(t, crowd{50, 30, neverAnswers, fastAnswer, large}, timeout)
+	stream{ownApp, moderatelyFast, moderatelyFast, large}.wantOnTime(t, crowd{7, 30, neverAnswers, moderatelyFast, large}, timeout+moderatelyFast)
+	stream{ownApp, moderatelyFast, moderatelyFast, small}.wantOnTime(t, crowd{100, 30, neverAnswers, moderatelyFast, small}, timeout)
 }
