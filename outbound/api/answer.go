@@ -94,7 +94,7 @@ func (c *call) write(a store.Answer) {
 		h.Set("Connection", "close")
 	}
 	c.w.WriteHeader(a.Status)
-	_, _ = c.w.Write(a.Body) // a caller that has gone needs no answer
+	c.writeBody(a.Body)
 }
 
 func (h *Handler) refuse(c *call, err error) {

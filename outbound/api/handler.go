@@ -8,24 +8,13 @@ package api
 import (
 	"context"
 	"crypto/subtle"
-	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/caddywebhooks/caddy-webhooks/outbound/manage"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/service"
-)
-
-const (
-	// maxBody bounds a request that carries no message.
-	maxBody = 256 << 10
-	// customerPatience is how long an application's token may take over a body.
-	customerPatience = 30 * time.Second
 )
 
 // A Handler answers every request that it is given.
@@ -55,6 +44,8 @@ type call struct {
 
 	body     []byte
 	bodyRead bool
+	// unload, if set, gives up the body's turn in memory.
+	unload func()
 	// created makes the answer of an operation that may create a 201.
 	created bool
 	// streaming is set once the first part of a list has been sent.
@@ -64,6 +55,7 @@ type call struct {
 // Serve answers a request from svc.
 func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, svc *service.Service) {
 	c := &call{ctx: r.Context(), service: svc, w: w, r: r}
+	defer c.releaseBody()
 	err := c.findRoute()
 	if err == nil && c.route.needs != public {
 		err = h.authenticate(c)
@@ -114,45 +106,4 @@ func (c *call) serveWithinShare() error {
 		}
 	}
 	return c.route.serve(c)
-}
-
-func (c *call) readBody() (err error) {
-	limit, tooLarge := int64(maxBody), bodyTooLarge
-	if c.route.bodyLimit != nil {
-		most := c.service.Settings().MaxPayload
-		limit, tooLarge = c.route.bodyLimit(most), func(int64) *manage.Problem { return manage.TooLarge(most) }
-	}
-	if !c.Can(manage.Operate) && c.r.ContentLength != 0 {
-		deadline := http.NewResponseController(c.w)
-		_ = deadline.SetReadDeadline(time.Now().Add(customerPatience)) // Caddy's stall timeout is behind it
-		defer func() {
-			if c.bodyRead {
-				_ = deadline.SetReadDeadline(time.Time{})
-			}
-		}()
-	}
-	switch length := c.r.ContentLength; {
-	case length > limit:
-		return tooLarge(limit)
-	case length >= 0:
-		c.body = make([]byte, length)
-		_, err = io.ReadFull(c.r.Body, c.body)
-	default:
-		c.body, err = io.ReadAll(io.LimitReader(c.r.Body, limit+1))
-	}
-	if outer, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return bodyTooLarge(outer.Limit)
-	}
-	if err != nil {
-		return &manage.Problem{Status: http.StatusBadRequest, Code: "body_incomplete", Detail: "the body did not arrive whole"}
-	}
-	if int64(len(c.body)) > limit {
-		return tooLarge(limit)
-	}
-	c.bodyRead = true
-	return nil
-}
-
-func bodyTooLarge(limit int64) *manage.Problem {
-	return &manage.Problem{Status: http.StatusRequestEntityTooLarge, Code: "body_too_large", Detail: fmt.Sprintf("the body is larger than %d bytes", limit)}
 }
