@@ -12,7 +12,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} cannot use its store"
-          description: Publishers get 503 and nothing is delivered. Check the disk or PostgreSQL.
+          description: Publishers get 503, and deliveries may have stopped. Check the disk's free space, or PostgreSQL.
 
       - alert: WebhookInboundFailing
         expr: |
