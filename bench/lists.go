@@ -34,7 +34,7 @@ func (b *bench) lists() {
 			readers.Go(func() {
 				for !stop.Load() {
 					res, err := testrig.Try(http.MethodGet, n.URL+"/api/v1/app/reader/msg?event_types=none", "", "Authorization", "Bearer "+access.Token)
-					if err != nil || res.Status != http.StatusOK {
+					if err != nil || res.Status != http.StatusOK && res.Status != http.StatusTooManyRequests {
 						b.Errorf("a list got %d %s: %v", res.Status, res.Body, err)
 						return
 					}

@@ -90,8 +90,43 @@ func TestApplicationsAreServedInRotation(t *testing.T) {
 			synctest.Wait()
 		}
 		time.Sleep(maxWait)
+		synctest.Wait()
 		if want := []int64{1, 2, 3, 1, 1, 1, 1, 1}; !slices.Equal(order, want) {
 			t.Errorf("the steps ran in the order %v, want %v", order, want)
+		}
+	})
+}
+
+func TestAnApplicationHasAQuarterOfTheTimeAfterABurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := New(1)
+		// work makes requests of one 10 ms step, one after another, and returns how long they took.
+		work := func(c Caller, total time.Duration) time.Duration {
+			start := time.Now()
+			for range total / (10 * time.Millisecond) {
+				ctx, done, err := l.Admit(t.Context(), c)
+				if err != nil {
+					t.Fatal(err)
+				}
+				_ = Do(ctx, func() error {
+					time.Sleep(10 * time.Millisecond)
+					return nil
+				})
+				done()
+			}
+			return time.Since(start)
+		}
+		if took := work(Caller{1, "a"}, 10*time.Second); took < 38*time.Second || took > 40*time.Second {
+			t.Errorf("10 s of an application's steps took %s", took)
+		}
+		if took := work(Caller{2, "b"}, maxBurst); took != maxBurst {
+			t.Errorf("another application's burst took %s", took)
+		}
+		if took := work(Caller{}, 10*time.Second); took != 10*time.Second {
+			t.Errorf("10 s of the operator's steps took %s", took)
+		}
+		if len(l.shares) != 0 {
+			t.Errorf("%d shares outlive their debts", len(l.shares))
 		}
 	})
 }
