@@ -49,6 +49,7 @@ var inboundLeaks = []struct {
 		[]string{"/hook on a.test reaches"}},
 	{"only GET is guarded", "@get method GET | handle @get { VERIFY /hook s | respond ok } | reverse_proxy app:3000", []string{"never enters"}},
 	{"POST is proxied first", "@post method POST | route { reverse_proxy @post app:3000 | VERIFY s } | respond 404", []string{"stands after"}},
+	{"webhooks only below the path", "VERIFY /in/hook s | handle_path /in/* { respond /hook 404 } | reverse_proxy app:3000", []string{"/hook/x on"}},
 	{"only signed requests are guarded", "@signed header Webhook-Signature * | route @signed { VERIFY /hook s } | reverse_proxy app:3000",
 		[]string{"/hook on a.test reaches"}},
 	{"regular expression", "@h path_regexp ^/hooks/[a-z]+$ | handle @h { VERIFY s | reverse_proxy app:3000 } | reverse_proxy app:3000",
@@ -170,6 +171,7 @@ func TestInboundLeakingConfigsAreRefused(t *testing.T) {
 var inboundSound = map[string]string{
 	"the plain form":               "VERIFY /hook s | reverse_proxy app:3000",
 	"no path":                      "VERIFY s | reverse_proxy app:3000",
+	"respond, and a fallback page": "VERIFY /hook s | handle /hook { respond ok } | handle { rewrite * /index.html | reverse_proxy web:80 }",
 	"nothing follows":              "VERIFY /hook s",
 	"proxy in handle":              "VERIFY /hook s | handle /hook { reverse_proxy app:3000 } | handle { reverse_proxy app:3000 }",
 	"another app catches all":      "handle /hook { VERIFY s | reverse_proxy app:3000 } | handle { reverse_proxy web:80 }",

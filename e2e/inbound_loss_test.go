@@ -17,9 +17,9 @@ const (
 // Each of these would lose webhooks, or not queue them. want is in its refusal.
 var inboundLosses = []struct{ name, config, want string }{
 	{"respond runs first", "VERIFY /hook s | reverse_proxy /hook app:3000 | respond ok", "`handle /hook* { reverse_proxy app:3000 }` for the webhooks and `handle { respond … }`"},
-	{"respond in a handle, and a queue", "VERIFY /hook s | " + inboundQueue + " | handle { respond ok }", "`handle { " + inboundQueue + "; respond … }`"},
+	{"respond in a handle, and a queue", "VERIFY /hook s | " + inboundQueue + " | handle { respond ok }", "move `" + inboundQueue + "` into the handle or route that has that respond"},
 	{"a queue behind basic_auth", inboundBasicAuth + " | " + inboundQueue, "this site has none. To mend it, write `webhook_verify <path> <source>"},
-	{"a proxy in a handle, and a queue", "VERIFY /hook s | " + inboundQueue + " | handle { reverse_proxy app:3000 }", "`handle { " + inboundQueue + "; reverse_proxy … }`"},
+	{"a proxy in a handle, and a queue", "VERIFY /hook s | " + inboundQueue + " | handle { reverse_proxy app:3000 }", "move `" + inboundQueue + "` into the handle or route that has that reverse_proxy"},
 
 	{"respond for the path", "VERIFY /hook s | respond /hook 204 | reverse_proxy app:3000", "answered by respond"},
 	{"respond below the path", "VERIFY /hooks s | respond /hooks/a ok | reverse_proxy app:3000", "/hooks/a on"},

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"maps"
 	"net/url"
 	"path"
 	"slices"
@@ -20,7 +21,7 @@ import (
 // where each guard's webhooks land. Then it tries, on every site, to get there
 // unverified. Last it looks at which handlers the webhooks pass by.
 func Check(ctx caddy.Context, app *caddyhttp.App) error {
-	c := &check{ctx: ctx, sites: readSites(ctx, app), won: map[*guard]bool{}, served: map[*guard]bool{}, takes: map[taker]bool{}}
+	c := &check{ctx: ctx, sites: readSites(ctx, app), won: map[*guard]bool{}, served: map[*guard]bool{}, landed: map[*guard]bool{}, takes: map[taker]bool{}}
 	for _, s := range c.sites {
 		if len(s.guards) > 0 {
 			for _, path := range with(s.named.list, "/", unrelatedPath) {
@@ -31,6 +32,7 @@ func Check(ctx caddy.Context, app *caddyhttp.App) error {
 			}
 		}
 	}
+	c.learnBelow()
 	for _, find := range []func() *leak{c.misplacedGuard, c.wayRound, c.unusedGuard, c.idleGuard, c.lostWebhook} {
 		if found := find(); found != nil {
 			return found
@@ -43,12 +45,12 @@ type check struct {
 	ctx   caddy.Context
 	sites []*site
 
-	named       []*walk // of the paths that guarded sites name
-	webhooks    []*walk // of what senders might post to those sites
-	landings    []landing
-	won, served map[*guard]bool
-	takes       map[taker]bool // what takesAny has found
-	warned      bool
+	named               []*walk // of the paths that guarded sites name
+	webhooks            []*walk // of what senders might post to those sites
+	landings            []landing
+	won, served, landed map[*guard]bool
+	takes               map[taker]bool // what takesAny has found
+	warned              bool
 }
 
 // A landing is where a guard's webhooks reach the app.
@@ -80,10 +82,27 @@ func (c *check) learn(w *walk) {
 	for _, g := range w.served {
 		c.served[g] = true
 	}
-	for _, a := range w.arrivals {
+	c.addLandings(w, w.arrivals)
+}
+
+// learnBelow finds the landings of guards whose own path leads to no app, but
+// whose webhooks may have a longer one. A fallback page is no landing, so the
+// app must see the end of that path.
+func (c *check) learnBelow() {
+	landed := maps.Clone(c.landed)
+	for _, w := range c.webhooks {
+		c.addLandings(w, slices.DeleteFunc(slices.Clone(w.arrivals), func(a arrival) bool {
+			return landed[a.by] || path.Base(a.path) != path.Base(w.probe.Path)
+		}))
+	}
+}
+
+func (c *check) addLandings(w *walk, arrivals []arrival) {
+	for _, a := range arrivals {
 		if a.by == nil || a.by.AllowUnguarded || a.script && c.isFrontController(w, a) {
 			continue
 		}
+		c.landed[a.by] = true
 		l := landing{a, widepath.Of(a.path), []hostHeader{a.host}, w.site, w.probe.Path}
 		switch i := slices.IndexFunc(c.landings, l.repeats); {
 		case i < 0:

@@ -93,8 +93,8 @@ func goesRound(l landing, w *walk, a arrival) *leak {
 func (b bypass) leak(w *walk) *leak {
 	if _, isQueue := b.skipped.(*queue); isQueue {
 		return &leak{b.by, fmt.Sprintf("%s is verified and then answered by %s, so it skips `%s`, which matches it", w, b.answerer, b.skipped.form()),
-			fmt.Sprintf("move the queue to just above that %s, in the same block and after webhook_verify, as in `handle { %s; %[1]s … }`; "+
-				"or, if these webhooks are not for the queue, give it a matcher that leaves them out", b.answerer, b.skipped.form())}
+			fmt.Sprintf("move `%s` into the handle or route that has that %s, on the line above it and after any webhook_verify; "+
+				"or, if these webhooks are not for the queue, give it a matcher that leaves them out", b.skipped.form(), b.answerer)}
 	}
 	found := &leak{guard: b.by, fault: fmt.Sprintf("%s is verified and then answered by %s, so it never gets to `%s`, which matches it",
 		w, b.answerer, b.skipped.form())}
@@ -113,6 +113,6 @@ func queueGetsNothing(q *queue, s *site) error {
 		return fmt.Errorf("%s this site has none. To mend it, write `webhook_verify <path> <source> { secret … }` in the site block; "+
 			"for a sender that does not sign, such as one behind basic_auth, write `reverse_proxy %s` in place of the queue", fault, q.upstream)
 	}
-	return fmt.Errorf("%s no such request gets to it. To mend it, write it after webhook_verify and just above the handler that now answers the webhooks, "+
-		"outside handle_errors, as in `handle { %s; reverse_proxy … }`; a matcher on it must name the path as it is after any rewrite or handle_path", fault, q.form())
+	return fmt.Errorf("%s no such request gets to it. To mend it, write `%s` after webhook_verify and outside handle_errors, "+
+		"on the line above the handler that now answers the webhooks; a matcher on it must name the path as it is after any rewrite or handle_path", fault, q.form())
 }
