@@ -33,9 +33,16 @@ func apiWithLargeMessages(t *testing.T, c *testrig.Caddy, store string) (n *apiN
 	return n, ids
 }
 
+// An apiUnread is an answer of which only the head has been read.
+type apiUnread struct {
+	StatusCode int
+	Header     http.Header
+	Body       io.Reader
+}
+
 // apiAskSlowly sends a GET on a connection that takes in little until it is
 // read. The function that it returns waits for the head of the answer.
-func apiAskSlowly(t *testing.T, port int, path, header string) (net.Conn, func() *http.Response) {
+func apiAskSlowly(t *testing.T, port int, path, header string) (net.Conn, func() apiUnread) {
 	conn, err := net.Dial("tcp", testrig.Addr(port))
 	if err != nil {
 		t.Fatal(err)
@@ -44,12 +51,12 @@ func apiAskSlowly(t *testing.T, port int, path, header string) (net.Conn, func()
 	_ = conn.(*net.TCPConn).SetReadBuffer(64 << 10)
 	_ = conn.SetDeadline(time.Now().Add(testrig.Patience))
 	fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n", path, header)
-	return conn, func() *http.Response {
-		res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	return conn, func() apiUnread {
+		res, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // closing the body would read it; the connection is closed instead
 		if err != nil {
 			t.Fatalf("%s: %v", path, err)
 		}
-		return res
+		return apiUnread{res.StatusCode, res.Header, res.Body}
 	}
 }
 
@@ -61,7 +68,7 @@ func TestAPIUnreadPagesTakeLittleMemoryAndHoldUpNobodyElse(t *testing.T) {
 		greedy, before := token(), n.PeakMiB()
 
 		var conns []net.Conn
-		var heads []func() *http.Response
+		var heads []func() apiUnread
 		ask := func(port int, path, header string) {
 			conn, head := apiAskSlowly(t, port, path, header)
 			conns, heads = append(conns, conn), append(heads, head)
@@ -71,7 +78,7 @@ func TestAPIUnreadPagesTakeLittleMemoryAndHoldUpNobodyElse(t *testing.T) {
 			ask(n.Port, "/api/v1/app/acme/msg", "Authorization: Bearer "+greedy)
 		}
 		for _, head := range heads {
-			head() //nolint:bodyclose // closing the body would read it
+			head()
 		}
 		heads = nil
 		for range 56 {
@@ -84,7 +91,7 @@ func TestAPIUnreadPagesTakeLittleMemoryAndHoldUpNobodyElse(t *testing.T) {
 		}
 		statuses := map[int]int{}
 		for _, head := range heads {
-			res := head() //nolint:bodyclose // closing the body would read it
+			res := head()
 			if statuses[res.StatusCode]++; res.StatusCode == http.StatusTooManyRequests && res.Header.Get("Retry-After") == "" {
 				t.Errorf("a 429 has no Retry-After: %v", res.Header)
 			}
@@ -139,7 +146,6 @@ func TestAPIPageReadsEachPayloadOnlyWhenItIsSent(t *testing.T) {
 			if err := json.NewDecoder(res.Body).Decode(&page); err != nil || len(page.Data) < 9 || res.Header.Get("Content-Type") != "application/json" {
 				t.Fatalf("%s has %d items and the headers %v: %v", path, len(page.Data), res.Header, err)
 			}
-			_ = res.Body.Close()
 			for j, item := range page.Data {
 				index, want := len(ids)-1-j, apiMegabyte
 				if index >= 1 && index <= 1+i {
@@ -159,7 +165,6 @@ func TestAPIPageThatFailsMidwayBreaksTheConnection(t *testing.T) {
 	n, _ := apiWithLargeMessages(t, testrig.New(t), outPostgres(url))
 	_, head := apiAskSlowly(t, n.Port, "/api/v1/app/acme/msg", "Authorization: Bearer "+testrig.Token)
 	res := head()
-	defer res.Body.Close()
 
 	conn, err := pgx.Connect(t.Context(), url)
 	if err != nil {
