@@ -123,7 +123,7 @@ func TestALongReadDoesNotLetTheLogFillTheVolume(t *testing.T) {
 	endBackup := f.beginBackup()
 	var err error
 	for n := 0; err == nil && n < 1000; n++ {
-		err = f.exec(100<<10, `INSERT OR REPLACE INTO items VALUES (1, randomblob(100000))`)
+		err = f.exec(100<<10, `INSERT OR REPLACE INTO items VALUES (1, ?)`, bytes.Repeat([]byte{byte(n)}, 100<<10))
 	}
 	if !errors.Is(err, ErrFull) {
 		t.Fatalf("the writes ended with %v", err)

@@ -105,6 +105,9 @@ func (e *sqliteEngine) open(ctx context.Context, path string) error {
 		return err
 	}
 	if err := migrate(ctx, e.writerPool, goose.DialectSQLite3); err != nil {
+		if e.space.missing() > 0 {
+			return fmt.Errorf("%w (%w)", e.space.refusal(), err)
+		}
 		return err
 	}
 	if e.conn, err = e.writerPool.Conn(ctx); err != nil {

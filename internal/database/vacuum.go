@@ -76,10 +76,10 @@ func (e *sqliteEngine) rewrite() error {
 
 // recoverSpace runs before anything is written at the start. The log may hold
 // what was erased just before a crash, and the volume may be full.
-func (e *sqliteEngine) recoverSpace() error {
+func (e *sqliteEngine) recoverSpace() (err error) {
 	e.emptyLog()
-	s, err := e.measure()
-	if err == nil && !s.autoVacuumIsOn && s.allowsRewrite(maxRewriteAtStart) {
+	e.space, err = e.measure()
+	if err == nil && !e.space.autoVacuumIsOn && e.space.allowsRewrite(maxRewriteAtStart) {
 		_ = e.rewrite() // the store works without it, and upkeep tries again
 	}
 	return err
