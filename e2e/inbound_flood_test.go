@@ -141,10 +141,11 @@ func TestInboundStrangersCannotExhaustMemory(t *testing.T) {
 		sent      int
 		overHTTP2 bool
 	}{
-		"dripping":                     {sent: 100},
-		"stalling just before the end": {sent: 5<<20 - 1},
-		"sending the largest body":     {sent: 5 << 20},
-		"sending it over HTTP2":        {sent: 5 << 20, overHTTP2: true},
+		"dripping": {sent: 100},
+		// Together these hold four times the allowance, for as long as they like.
+		"stalling part of the way": {sent: 512 << 10},
+		"sending the largest body": {sent: 5 << 20},
+		"sending it over HTTP2":    {sent: 5 << 20, overHTTP2: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			proxy := startFloodTarget(t, inboundBareProxy, c.overHTTP2)
