@@ -15,14 +15,11 @@ import (
 // CountsKept is how far back the hourly counts of receipts go.
 const CountsKept = 8 * 24 * time.Hour
 
-var receiptCounts = &database.Counter{Keys: 2, Columns: len(inbound.Outcomes), Upsert: `
-	INSERT INTO receipt_counts AS c (source, hour, shard, delivered, duplicate, failed, queued, unmatched) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
-	ON CONFLICT (source, hour, shard) DO UPDATE SET delivered = c.delivered + excluded.delivered, duplicate = c.duplicate + excluded.duplicate,
-		failed = c.failed + excluded.failed, queued = c.queued + excluded.queued, unmatched = c.unmatched + excluded.unmatched`}
-
-var queueCounts = &database.Counter{Keys: 1, Columns: 2, Upsert: `
-	INSERT INTO queue_counts AS c (destination, shard, pending, abandoned) VALUES (?, ?, ?, ?)
-	ON CONFLICT (destination, shard) DO UPDATE SET pending = c.pending + excluded.pending, abandoned = c.abandoned + excluded.abandoned`}
+var (
+	// receiptCounts has a total for each inbound.Outcome, in their order.
+	receiptCounts = database.NewCounter("receipt_counts", []string{"source", "hour"}, "delivered", "duplicate", "failed", "queued", "unmatched")
+	queueCounts   = database.NewCounter("queue_counts", []string{"destination"}, "pending", "abandoned")
+)
 
 func sourceHash(source string) int64 { return dedupe.KeyOf(source, "").IDHash() }
 

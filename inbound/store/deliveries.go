@@ -27,24 +27,43 @@ func deliveries(q database.Querier, condition string, args ...any) ([]inbound.De
 		`SELECT `+deliveryColumns+` FROM queue_deliveries d WHERE `+condition, args...)
 }
 
-// deliveryValues are a delivery's columns, with those of its key last.
+// deliveryValues are a delivery's columns, in the order of deliveryColumns.
 func deliveryValues(d inbound.Delivery) []any {
-	return []any{int64(d.State), d.Retry, d.Manual, int64(d.Tries), millis(d.Due), millis(d.LastFailure), d.FailingFor.Milliseconds(), d.Revision,
-		int64(d.Receipt), int64(d.Destination)}
+	return []any{int64(d.Receipt), int64(d.Destination), int64(d.State), d.Retry, d.Manual, int64(d.Tries), millis(d.Due), millis(d.LastFailure),
+		d.FailingFor.Milliseconds(), d.Revision}
 }
+
+var (
+	insertDeliveries = database.BulkInsert("queue_deliveries",
+		"receipt, destination, state, retry boolean, manual boolean, tries, due, last_failure, failing_for, revision", "")
+	insertAttempts = database.BulkInsert("queue_attempts",
+		"receipt, id, destination, manual boolean, status, cause text, duration, response bytea, location text", "ON CONFLICT DO NOTHING")
+)
 
 // InsertDelivery stores a new delivery.
 func InsertDelivery(tx *database.Tx, d inbound.Delivery) {
-	tx.Exec(`INSERT INTO queue_deliveries (state, retry, manual, tries, due, last_failure, failing_for, revision, receipt, destination)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, deliveryValues(d)...)
+	insertDeliveries.Add(tx, deliveryValues(d)...)
 	countDelivery(tx, d, 1)
 }
 
-func updateDelivery(tx *database.Tx, was, d inbound.Delivery) {
-	tx.Exec(`UPDATE queue_deliveries SET state = ?, retry = ?, manual = ?, tries = ?, due = ?, last_failure = ?, failing_for = ?, revision = ?
-		WHERE receipt = ? AND destination = ?`, deliveryValues(d)...)
-	countDelivery(tx, was, -1)
-	countDelivery(tx, d, 1)
+var swapDeliveries = database.BulkUpdate(
+	`its_receipt, its_destination, new_state, new_retry boolean, new_manual boolean, new_tries, new_due, new_last_failure, new_failing_for, new_revision,
+		old_state, old_revision`,
+	`queue_deliveries SET state = new_state, retry = new_retry, manual = new_manual, tries = new_tries, due = new_due, last_failure = new_last_failure,
+		failing_for = new_failing_for, revision = new_revision
+		FROM given WHERE receipt = its_receipt AND destination = its_destination AND state = old_state AND revision = old_revision`).Returning("receipt", "destination")
+
+// swapDelivery is a compare-and-swap: it stores next if the row still equals was.
+// If not, it calls missed, at the latest in the next Flush.
+func swapDelivery(tx *database.Tx, was, next inbound.Delivery, missed func()) {
+	swapDeliveries.AddThen(tx, func(swapped bool) {
+		if swapped {
+			countDelivery(tx, was, -1)
+			countDelivery(tx, next, 1)
+		} else {
+			missed()
+		}
+	}, append(deliveryValues(next), int64(was.State), was.Revision)...)
 }
 
 // InsertAttempt stores an attempt, unless it is stored already.
@@ -53,9 +72,7 @@ func InsertAttempt(tx *database.Tx, receipt inbound.ID, a inbound.Attempt) {
 	if len(a.Response) > 0 {
 		response = a.Response
 	}
-	tx.Exec(`INSERT INTO queue_attempts (receipt, id, destination, manual, status, cause, duration, response, location)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-		int64(receipt), int64(a.ID), int64(a.Destination), a.Manual, int64(a.Status), string(a.Cause), a.Duration.Milliseconds(), response,
+	insertAttempts.Add(tx, int64(receipt), int64(a.ID), int64(a.Destination), a.Manual, int64(a.Status), string(a.Cause), a.Duration.Milliseconds(), response,
 		database.NullIfEmpty(a.Location))
 }
 
@@ -65,13 +82,18 @@ type lockedReceipt struct {
 	deliveries map[inbound.ID]inbound.Delivery // by destination
 }
 
-// lock returns those of the receipts that exist.
-func (s *Store) lock(tx *database.Tx, receipts ...inbound.ID) (map[inbound.ID]*lockedReceipt, error) {
-	list := database.List(s.db, receipts)
+// lockUnread keeps other nodes from changing the deliveries of some receipts until the transaction ends.
+func (s *Store) lockUnread(tx *database.Tx, receipts []inbound.ID) {
 	if s.db.Shared() {
 		// A statement of its own, so that the next sees what the last holder of a lock committed.
-		tx.Exec(`SELECT FROM receipts WHERE `+s.db.In("id")+` ORDER BY id FOR UPDATE`, list)
+		tx.Exec(`SELECT FROM receipts WHERE `+s.db.In("id")+` ORDER BY id FOR UPDATE`, database.List(s.db, receipts))
 	}
+}
+
+// lock locks some receipts, and returns those that exist.
+func (s *Store) lock(tx *database.Tx, receipts ...inbound.ID) (map[inbound.ID]*lockedReceipt, error) {
+	s.lockUnread(tx, receipts)
+	list := database.List(s.db, receipts)
 	locked := map[inbound.ID]*lockedReceipt{}
 	err := tx.Query(`SELECT id, EXISTS (SELECT 1 FROM requests WHERE receipt = id) FROM receipts WHERE `+s.db.In("id"), func(r database.Row) error {
 		var id inbound.ID
@@ -97,7 +119,7 @@ func (r *lockedReceipt) put(tx *database.Tx, d inbound.Delivery) {
 	if was, exists := r.deliveries[d.Destination]; !exists {
 		InsertDelivery(tx, d)
 	} else if was != d {
-		updateDelivery(tx, was, d)
+		swapDelivery(tx, was, d, func() {}) // it cannot miss, since the receipt is locked
 	}
 	r.deliveries[d.Destination] = d
 }

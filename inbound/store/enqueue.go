@@ -54,6 +54,8 @@ func (s *Store) enqueue(tx *database.Tx, a *Arrival, c dedupe.Completion) error 
 	return nil
 }
 
+var insertRequests = database.BulkInsert("requests", "receipt, remote_addr text, client_ip text, head bytea, body bytea", "")
+
 // InsertRequest stores the request of a receipt.
 func (s *Store) InsertRequest(tx *database.Tx, receipt inbound.ID, r *inbound.Request) (err error) {
 	sealed := *r
@@ -68,6 +70,5 @@ func InsertSealedRequest(tx *database.Tx, receipt inbound.ID, r inbound.Request)
 	if r.Body == nil {
 		r.Body = []byte{} // or it would be NULL
 	}
-	tx.Exec(`INSERT INTO requests (receipt, remote_addr, client_ip, head, body) VALUES (?, ?, ?, ?, ?)`,
-		int64(receipt), r.RemoteAddr, r.ClientIP, r.Head, r.Body)
+	insertRequests.Add(tx, int64(receipt), r.RemoteAddr, r.ClientIP, r.Head, r.Body)
 }

@@ -37,6 +37,9 @@ func tenantHash(source, tenant string) int64 { return sourceHash(inbound.Scope(s
 
 func clip(text string, most int) string { return text[:min(len(text), most)] }
 
+var insertReceipts = database.BulkInsert("receipts", `id, source text, outcome, webhook_id bytea, id_hash, id_key bytea, target, tenant text,
+	event_type text, path text, size, status, duration, expires, retained_by, settled, tenant_hash, any_tenant_hash`, "")
+
 // Insert writes a receipt that has its ID.
 func (s *Store) Insert(tx *database.Tx, e *Entry) error {
 	var hash, anyTenant, tenant, key, retainedBy, settled any
@@ -56,8 +59,7 @@ func (s *Store) Insert(tx *database.Tx, e *Entry) error {
 	if !e.Settled.IsZero() {
 		settled = e.Settled.UnixMilli()
 	}
-	tx.Exec(`INSERT INTO receipts (id, source, outcome, webhook_id, id_hash, id_key, target, tenant, event_type, path, size, status,
-		duration, expires, retained_by, settled, tenant_hash, any_tenant_hash) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	insertReceipts.Add(tx,
 		int64(e.ID), e.Source, int64(e.Outcome), append([]byte{}, clip(e.WebhookID, inbound.MaxWebhookID)...), hash, key, e.Target, e.Tenant, e.EventType,
 		clip(e.Path, inbound.MaxPath), e.Size, int64(e.Status), e.Duration.Milliseconds(), e.Expires.UnixMilli(), retainedBy, settled, tenant, anyTenant)
 	countReceipt(tx, &e.Receipt, 1)

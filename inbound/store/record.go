@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
@@ -22,30 +23,76 @@ type Outcome struct {
 // Record stores outcomes with the deliveries' next attempts, in tx.
 func (s *Store) Record(tx *database.Tx, outcomes []*Outcome) error {
 	ids := make([]inbound.ID, len(outcomes))
+	var answered []inbound.ID // the receipts whose attempt has a response to store
 	for i, o := range outcomes {
-		ids[i] = o.Sent.Receipt
+		if ids[i] = o.Sent.Receipt; o.quotesApp() {
+			answered = append(answered, ids[i])
+		}
 	}
-	locked, err := s.lock(tx, ids...)
+	s.lockUnread(tx, ids)
+	if err := s.advance(tx, outcomes); err != nil {
+		return err
+	}
+	erased, err := s.erasedAmong(tx, answered)
 	if err != nil {
 		return err
 	}
 	for _, o := range outcomes {
-		receipt := cmp.Or(locked[o.Sent.Receipt], &lockedReceipt{})
-		was, found := receipt.deliveries[o.Sent.Destination]
-		if o.Moved = !found; o.Moved {
-			continue
-		}
-		o.After = o.Apply(was)
-		o.Abandoned = o.After.State == inbound.Abandoned && was.State != inbound.Abandoned
-		receipt.put(tx, o.After)
-		attempt := inbound.Attempt{ID: o.Attempt, Destination: was.Destination, Manual: o.Sent.Manual, Result: o.Result}
-		if !receipt.hasRequest && attempt.Status != 0 {
+		attempt := inbound.Attempt{ID: o.Attempt, Destination: o.Sent.Destination, Manual: o.Sent.Manual, Result: o.Result}
+		if o.quotesApp() && slices.Contains(erased, o.Sent.Receipt) {
 			attempt.Response, attempt.Location = nil, "" // it may quote what was erased while the attempt was in flight
 		}
-		if tx.HasRoomForHistory(len(attempt.Response)) {
-			InsertAttempt(tx, was.Receipt, attempt)
+		if !o.Moved && tx.HasRoomForHistory(len(attempt.Response)) {
+			InsertAttempt(tx, o.Sent.Receipt, attempt)
 		}
 	}
 	s.settle(tx, ids...)
 	return nil
+}
+
+// quotesApp reports whether the attempt's result has text that the app wrote.
+func (o *Outcome) quotesApp() bool {
+	return o.Result.Status != 0 && len(o.Result.Response)+len(o.Result.Location) > 0
+}
+
+// applyTo sets what the attempt makes of its delivery, which now is as was.
+func (o *Outcome) applyTo(was inbound.Delivery) {
+	o.After, o.Moved = o.Apply(was), false
+	o.Abandoned = o.After.State == inbound.Abandoned && was.State != inbound.Abandoned
+}
+
+// advance stores each delivery's next state. Most deliveries are still as they were
+// sent, so only those that somebody has changed meanwhile are read.
+func (s *Store) advance(tx *database.Tx, outcomes []*Outcome) error {
+	var changed []*Outcome
+	for _, o := range outcomes {
+		o.applyTo(o.Sent)
+		swapDelivery(tx, o.Sent, o.After, func() { changed = append(changed, o) })
+	}
+	if err := tx.Flush(); err != nil {
+		return err
+	}
+	for _, o := range changed {
+		locked, err := s.lock(tx, o.Sent.Receipt)
+		if err != nil {
+			return err
+		}
+		receipt := cmp.Or(locked[o.Sent.Receipt], &lockedReceipt{})
+		if was, found := receipt.deliveries[o.Sent.Destination]; found {
+			o.applyTo(was)
+			receipt.put(tx, o.After)
+		} else {
+			o.After, o.Moved, o.Abandoned = inbound.Delivery{}, true, false
+		}
+	}
+	return nil
+}
+
+// erasedAmong returns those of some receipts whose request is gone.
+func (s *Store) erasedAmong(tx *database.Tx, receipts []inbound.ID) ([]inbound.ID, error) {
+	if len(receipts) == 0 {
+		return nil, nil
+	}
+	return database.All(tx, database.Column[inbound.ID],
+		`SELECT id FROM receipts WHERE `+s.db.In("id")+` AND NOT EXISTS (SELECT 1 FROM requests WHERE receipt = id)`, database.List(s.db, receipts))
 }

@@ -4,15 +4,28 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // A Counter is a table of running totals. What a transaction adds to one row
 // is summed and written once, just before the commit and in key order, so that
 // nodes hold these rows briefly and cannot deadlock on them.
 type Counter struct {
-	// Upsert takes the keys, this node's shard, and an amount for each column.
-	Upsert        string
-	Keys, Columns int
+	table        string
+	keys, totals int
+	upsert       *Bulk
+}
+
+// NewCounter returns the Counter of a table whose primary key is up to two
+// columns and then "shard". Each node adds to one shard of a total.
+func NewCounter(table string, keys []string, totals ...string) *Counter {
+	key := strings.Join(append(slices.Clone(keys), "shard"), ", ")
+	sums := make([]string, len(totals))
+	for i, total := range totals {
+		sums[i] = total + ` = ` + table + `.` + total + ` + excluded.` + total
+	}
+	return &Counter{table, len(keys), len(totals),
+		BulkInsert(table, key+", "+strings.Join(totals, ", "), `ON CONFLICT (`+key+`) DO UPDATE SET `+strings.Join(sums, ", "))}
 }
 
 type counterRow struct {
@@ -20,8 +33,9 @@ type counterRow struct {
 	a, b    int64
 }
 
-// Add adds n to a column of the counter's row with the keys a and b, as far as it has keys.
-func (tx *Tx) Add(c *Counter, a, b int64, column int, n int64) {
+// Add adds n to one of the totals in the counter's row with the keys a and b.
+// A key that the counter does not have is 0.
+func (tx *Tx) Add(c *Counter, a, b int64, total int, n int64) {
 	g, row := tx.group, counterRow{c, a, b}
 	if g.failure != nil {
 		return
@@ -29,10 +43,12 @@ func (tx *Tx) Add(c *Counter, a, b int64, column int, n int64) {
 	if g.sums == nil {
 		g.sums = map[counterRow][]int64{}
 	}
-	if g.sums[row] == nil {
-		g.sums[row] = make([]int64, c.Columns)
+	amounts := g.sums[row]
+	if amounts == nil {
+		amounts = make([]int64, c.totals)
+		g.sums[row] = amounts
 	}
-	g.sums[row][column] += n
+	amounts[total] += n
 	tx.job.writes++
 }
 
@@ -42,8 +58,8 @@ func addSums(sums, more map[counterRow][]int64) map[counterRow][]int64 {
 		return more
 	}
 	for row, amounts := range more {
-		for column, n := range sums[row] {
-			amounts[column] += n
+		for total, n := range sums[row] {
+			amounts[total] += n
 		}
 		sums[row] = amounts
 	}
@@ -51,17 +67,19 @@ func addSums(sums, more map[counterRow][]int64) map[counterRow][]int64 {
 }
 
 func (g *group) writeCounters() {
-	rows := slices.SortedFunc(maps.Keys(g.sums), func(x, y counterRow) int {
-		return cmp.Or(cmp.Compare(x.counter.Upsert, y.counter.Upsert), cmp.Compare(x.a, y.a), cmp.Compare(x.b, y.b))
+	sorted := slices.SortedFunc(maps.Keys(g.sums), func(x, y counterRow) int {
+		return cmp.Or(cmp.Compare(x.counter.table, y.counter.table), cmp.Compare(x.a, y.a), cmp.Compare(x.b, y.b))
 	})
-	for _, row := range rows {
-		args := append(make([]any, 0, 3+row.counter.Columns), row.a, row.b)
-		args = append(args[:row.counter.Keys], g.db.shard)
-		for _, n := range g.sums[row] {
-			args = append(args, n)
+	for _, row := range sorted {
+		rows := g.rowsOf(row.counter.upsert)
+		if rows == nil {
+			rows = &bulkRows{bulk: row.counter.upsert}
+			g.bulks = append(g.bulks, rows)
 		}
-		if g.failure == nil {
-			g.note(g.session.exec(statement{query: row.counter.Upsert, args: args}))
+		rows.values = append(append(rows.values, []any{row.a, row.b}[:row.counter.keys]...), g.db.shard)
+		for _, n := range g.sums[row] {
+			rows.values = append(rows.values, n)
 		}
 	}
+	g.sendBulks()
 }

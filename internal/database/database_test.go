@@ -25,8 +25,7 @@ func put(tx *database.Tx, name string) {
 	tx.Exec(`INSERT INTO settings (name, value) VALUES (?, ?)`, name, []byte("x"))
 }
 
-var sums = &database.Counter{Keys: 1, Columns: 1, Upsert: `INSERT INTO delivery_counts AS c VALUES (?, ?, ?, 0, 0, 0)
-	ON CONFLICT (endpoint, shard) DO UPDATE SET delivered = c.delivered + excluded.delivered`}
+var sums = database.NewCounter("delivery_counts", []string{"endpoint"}, "delivered", "pending", "abandoned", "held")
 
 // Writers that fail in every way share transactions with ones that succeed.
 func TestEachWriteIsAllOrNothingWhateverItsNeighboursDo(t *testing.T) {

@@ -49,9 +49,13 @@ type group struct {
 	db      *DB
 	session session
 	failure *failure
-	memo    map[string]any
-	sums    map[counterRow][]int64
-	undo    []func()
+	jobs    int
+	// apart keeps each job's Bulk rows in statements of their own, so that a failure has one job to blame.
+	apart bool
+	bulks []*bulkRows // not yet sent
+	memo  map[string]any
+	sums  map[counterRow][]int64
+	undo  []func()
 }
 
 func (g *group) note(f *failure) {
@@ -78,13 +82,15 @@ func commit(db *DB, jobs []*job) error {
 	}
 	run := (*group).runAll
 	for deadlocks := 0; ; {
-		g := &group{db: db}
+		g := &group{db: db, jobs: len(jobs)}
 		f := g.try(jobs, run)
 		if f == nil {
 			return nil
 		}
 		g.undoFrom(0)
 		switch {
+		case f.job == severalJobs:
+			run = (*group).runWithSavepoints
 		case f.job != nil:
 			f.reject()
 			run = (*group).runWithSavepoints
@@ -114,7 +120,8 @@ func (g *group) try(jobs []*job, run func(*group, []*job)) *failure {
 	}
 	defer g.session.end()
 
-	if run(g, jobs); g.failure != nil {
+	run(g, jobs)
+	if g.sendBulks(); g.failure != nil {
 		return g.failure
 	}
 	g.note(g.session.results())
@@ -143,6 +150,7 @@ func (g *group) runAll(jobs []*job) {
 // success. So a rare failure adds few round trips, and however many jobs fail,
 // the work that is done again is at most twice the work that is kept.
 func (g *group) runWithSavepoints(jobs []*job) {
+	g.apart = true
 	g.send(`SAVEPOINT batch`)
 	for size := 1; len(jobs) > 0 && g.failure == nil; {
 		batch := jobs[:min(size, len(jobs))]
@@ -163,7 +171,7 @@ func (g *group) runWithSavepoints(jobs []*job) {
 			g.failure = f
 			return
 		}
-		g.failure, g.memo, g.sums, size = nil, memo, sums, 1
+		g.failure, g.bulks, g.memo, g.sums, size = nil, nil, memo, sums, 1
 		g.undoFrom(undos)
 		g.send(`ROLLBACK TO SAVEPOINT batch`)
 		if jobs[0].rejected {
@@ -186,12 +194,14 @@ func (g *group) send(queries ...string) {
 
 func (g *group) run(j *job) {
 	j.writes, j.after, j.batched = 0, nil, nil
-	j.err = j.call(&Tx{g, j})
+	if j.err = j.call(&Tx{g, j}); g.apart && j.err == nil {
+		g.sendBulks()
+	}
 	switch {
 	case g.failure != nil:
 		// A repeated request meets its conflict in its first write. If that was
 		// undone alone, the job has left no trace, and the others can go on.
-		if g.failure.undone && j.writes == 1 {
+		if g.failure.undone && g.failure.job == j && j.writes == 1 {
 			j.err, g.failure = g.failure.err, nil
 		}
 	case j.err != nil && j.writes > 0:

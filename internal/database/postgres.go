@@ -21,11 +21,14 @@ const ServerMillis = `(extract(epoch FROM clock_timestamp()) * 1000)::bigint`
 const (
 	// statementTimeout bounds a read, or a whole transaction.
 	statementTimeout = 8 * time.Second
-	// A node that freezes inside a transaction loses it, and its locks, in 3 s.
-	// An answer of 2xx rests on the commit, so that waits for the disk even
-	// where the server's default does not.
+	// transactionSettings has three parts:
+	//   - A node that freezes inside a transaction loses it, and its locks, in 3 s.
+	//   - The commit waits for the disk even where the server's default does not, since a 2xx rests on it.
+	//   - Statements follow their indexes, as they do on SQLite. PostgreSQL keeps a statement's plan, and
+	//     one made while a table was small would go on reading all of that table until the next ANALYZE.
 	transactionSettings = `SELECT set_config('idle_in_transaction_session_timeout', '3s', true),
-		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
+		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END,
+		set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true)`
 )
 
 type postgresEngine struct {

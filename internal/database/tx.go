@@ -6,8 +6,9 @@ import (
 
 // A Tx is one caller's part of a transaction that it shares with others.
 //
-// Writes return no error. On PostgreSQL they are sent in a pipeline, when a
-// result is needed or at the commit; the first to fail is what Write returns.
+// Writes return no error, since they may be held back until a result is needed or until
+// the commit: the rows of a Bulk always, and on PostgreSQL every statement. The first
+// write to fail gives the error that Write returns.
 type Tx struct {
 	group *group
 	job   *job
@@ -33,7 +34,7 @@ func (tx *Tx) Exec(query string, args ...any) { tx.ExecThen(nil, query, args...)
 // at the latest in the next Flush, Query or commit. then may call Add and
 // AfterCommit, but runs no statement.
 func (tx *Tx) ExecThen(then func(changed int64), query string, args ...any) {
-	if tx.group.failure == nil {
+	if tx.group.sendBulks(); tx.group.failure == nil {
 		tx.job.writes++
 		tx.group.note(tx.group.session.exec(statement{tx.job, query, args, then}))
 	}
@@ -48,7 +49,7 @@ func (tx *Tx) Changed(query string, args ...any) (changed int64, err error) {
 
 // Flush waits for the statements so far, and returns the first failure.
 func (tx *Tx) Flush() error {
-	if tx.group.failure == nil {
+	if tx.group.sendBulks(); tx.group.failure == nil {
 		tx.group.note(tx.group.session.flush())
 	}
 	return tx.group.err()
@@ -57,7 +58,7 @@ func (tx *Tx) Flush() error {
 // Query implements Querier. It is for SELECT: a statement that writes and
 // returns rows goes through Returning.
 func (tx *Tx) Query(query string, each func(Row) error, args ...any) error {
-	if tx.group.failure == nil {
+	if tx.group.sendBulks(); tx.group.failure == nil {
 		tx.group.note(tx.group.session.query(statement{job: tx.job, query: query, args: args}, each))
 	}
 	return tx.group.err()

@@ -11,14 +11,10 @@ import (
 // ActivityKept is how far back the hourly counts of attempts go.
 const ActivityKept = 8 * 24 * time.Hour
 
-var deliveryCounts = &database.Counter{Keys: 1, Columns: 4, Upsert: `
-	INSERT INTO delivery_counts AS c (endpoint, shard, delivered, pending, abandoned, held) VALUES (?, ?, ?, ?, ?, ?)
-	ON CONFLICT (endpoint, shard) DO UPDATE SET delivered = c.delivered + excluded.delivered, pending = c.pending + excluded.pending,
-		abandoned = c.abandoned + excluded.abandoned, held = c.held + excluded.held`}
-
-var activity = &database.Counter{Keys: 2, Columns: 2, Upsert: `
-	INSERT INTO activity AS c (hour, application, shard, succeeded, failed) VALUES (?, ?, ?, ?, ?)
-	ON CONFLICT (hour, application, shard) DO UPDATE SET succeeded = c.succeeded + excluded.succeeded, failed = c.failed + excluded.failed`}
+var (
+	deliveryCounts = database.NewCounter("delivery_counts", []string{"endpoint"}, "delivered", "pending", "abandoned", "held")
+	activity       = database.NewCounter("activity", []string{"hour", "application"}, "succeeded", "failed")
+)
 
 func count(tx *database.Tx, endpoint outbound.ID, state outbound.State, n int64) {
 	column := [...]int{outbound.Delivered: 0, outbound.Pending: 1, outbound.Abandoned: 2, outbound.Held: 3}[state]

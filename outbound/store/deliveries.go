@@ -35,36 +35,46 @@ func lockDeliveries(tx *database.Tx, lock, condition string, args ...any) ([]out
 		`SELECT `+deliveryColumns+` FROM deliveries d WHERE `+condition+` LIMIT ?`+lock, append(args, batchSize)...)
 }
 
-// plan returns a delivery's wake and settled columns.
-func plan(d outbound.Delivery, now int64) (wake, settled any) {
+// wakeAndSettled returns those two columns of a delivery, of which exactly one is NULL.
+func wakeAndSettled(d outbound.Delivery, now int64) (wake, settled any) {
 	if at, waiting := d.Wake(time.UnixMilli(now)); waiting {
 		return at.UnixMilli(), nil
 	}
 	return nil, now
 }
 
+var insertDeliveries = database.BulkInsert("deliveries",
+	"message, endpoint, state, tries, resends, replayed boolean, scheduled boolean, due, wake, settled", "")
+
 func insertDelivery(tx *database.Tx, d outbound.Delivery, now int64) {
-	wake, settled := plan(d, now)
-	tx.Exec(`INSERT INTO deliveries (message, endpoint, state, tries, resends, replayed, scheduled, due, wake, settled)
-		VALUES (?, ?, ?, 0, 0, false, ?, ?, ?, ?)`, int64(d.Message), int64(d.Endpoint), int64(d.State), d.Scheduled, d.Due.UnixMilli(), wake, settled)
+	wake, settled := wakeAndSettled(d, now)
+	insertDeliveries.Add(tx, int64(d.Message), int64(d.Endpoint), int64(d.State), int64(d.Tries), int64(d.Resends), d.Replayed, d.Scheduled,
+		d.Due.UnixMilli(), wake, settled)
 	count(tx, d.Endpoint, d.State, 1)
 }
 
-// swapDelivery stores next if the row still is as was. If not, it calls missed,
-// at the latest in the next Flush.
+// The "+ 0" keeps both databases to the primary key.
+var swapDeliveries = database.BulkUpdate(
+	`its_message, its_endpoint, old_state, old_tries, old_resends, old_due,
+		new_state, new_tries, new_resends, new_replayed boolean, new_due, new_wake, new_settled`,
+	`deliveries SET state = new_state, tries = new_tries, resends = new_resends, replayed = new_replayed, due = new_due, wake = new_wake, settled = new_settled
+		FROM given WHERE message = its_message AND endpoint = its_endpoint
+		AND state + 0 = old_state AND tries = old_tries AND resends = old_resends AND due = old_due`).Returning("message", "endpoint")
+
+// swapDelivery is a compare-and-swap: it stores next if the row still equals was.
+// If not, it calls missed, at the latest in the next Flush.
 func swapDelivery(tx *database.Tx, was, next outbound.Delivery, now int64, missed func()) {
-	wake, settled := plan(next, now)
-	tx.ExecThen(func(changed int64) {
-		if changed == 0 {
+	wake, settled := wakeAndSettled(next, now)
+	endpoint, from, to := was.Endpoint, was.State, next.State
+	swapDeliveries.AddThen(tx, func(swapped bool) {
+		if !swapped {
 			missed()
-		} else if next.State != was.State {
-			count(tx, was.Endpoint, was.State, -1)
-			count(tx, was.Endpoint, next.State, 1)
+		} else if to != from {
+			count(tx, endpoint, from, -1)
+			count(tx, endpoint, to, 1)
 		}
-	}, `UPDATE deliveries SET state = ?, tries = ?, resends = ?, replayed = ?, due = ?, wake = ?, settled = ?
-		WHERE message = ? AND endpoint = ? AND state = ? AND tries = ? AND resends = ? AND due = ?`,
-		int64(next.State), int64(next.Tries), int64(next.Resends), next.Replayed, next.Due.UnixMilli(), wake, settled,
-		int64(was.Message), int64(was.Endpoint), int64(was.State), int64(was.Tries), int64(was.Resends), was.Due.UnixMilli())
+	}, int64(was.Message), int64(was.Endpoint), int64(was.State), int64(was.Tries), int64(was.Resends), was.Due.UnixMilli(),
+		int64(next.State), int64(next.Tries), int64(next.Resends), next.Replayed, next.Due.UnixMilli(), wake, settled)
 }
 
 // updateDelivery stores next over a row that this transaction has locked.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math/rand/v2"
@@ -36,8 +37,15 @@ func (m indexModel) holders(key string) []outbound.ID {
 func paddedKey(key string) []byte { return []byte(key + strings.Repeat("\x00", 16))[:16] }
 
 func (f *fixture) insertAt(tx *database.Tx, id outbound.ID, m indexedMessage) error {
-	return f.insertMessage(tx, &outbound.Message{ID: id, Application: m.application}, paddedKey(m.key),
-		[]any{0, 0, int64(m.application), "a", nil, nil, nil, nil, nil, nil, 1, []byte{}})
+	p := &Publication{
+		Message:        outbound.Message{ID: id, Application: m.application, EventType: "a", Content: outbound.Content{Payload: []byte{}}},
+		IdempotencyKey: IdempotencyKey{Hash: paddedKey(m.key)},
+	}
+	err := cmp.Or(f.insertMessage(tx, p, nil, 1), tx.Flush())
+	if p.taken {
+		return database.ErrConflict
+	}
+	return err
 }
 
 // keyCondition is the condition on messages that withKey uses.

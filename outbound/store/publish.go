@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
@@ -25,7 +24,7 @@ type Publication struct {
 	IdempotencyKey IdempotencyKey
 
 	internal bool
-	// taken is set when insertUnlessTaken stored nothing.
+	// taken is set when nothing was stored, because the message's id, idempotency key or event id is in use.
 	taken bool
 }
 
@@ -101,32 +100,21 @@ func (s *Store) publish(tx *database.Tx, p *Publication) error {
 		return err
 	}
 
-	var onceRequest, onceUntil, unrouted, deliverAt any
-	if p.IdempotencyKey.Hash != nil {
-		onceRequest, onceUntil = p.IdempotencyKey.Request, now+p.IdempotencyKey.Window.Milliseconds()
-	}
-	if len(endpoints) == 0 {
-		unrouted = now
-	}
-	if m.Payload == nil {
-		m.Payload = []byte{} // NULL would say that it was deleted
-	}
 	due := now
 	if !m.DeliverAt.IsZero() {
-		// From the wall clock to the steady one. Each step errs towards later.
+		// DeliverAt is on the wall clock, and due on the steady one. Each rounding errs towards later.
 		wait := max(time.Until(m.DeliverAt)+2*time.Millisecond, 0)
-		due, deliverAt = s.now()+wait.Milliseconds(), m.DeliverAt.UnixMilli()
+		due = s.now() + wait.Milliseconds()
 	}
-	rest := []any{onceRequest, onceUntil, int64(m.Application), m.EventType, database.NullIfEmpty(m.EventID),
-		database.NullIfEmpty(strings.Join(m.Channels, ",")), database.NullIfEmpty(m.ContentType), database.NullIfEmpty(m.Trace),
-		database.NullIfEmpty(strings.Join(m.Tags, ",")), deliverAt, unrouted, m.Payload}
-
 	deliveries := make([]outbound.Delivery, len(endpoints))
 	for i, e := range endpoints {
 		deliveries[i] = outbound.Delivery{Message: m.ID, Endpoint: e.ID, State: outbound.Pending, Scheduled: !m.DeliverAt.IsZero(), Due: time.UnixMilli(due)}
 		if e.Disabled != outbound.Enabled {
 			deliveries[i].State = outbound.Held
 		}
+	}
+	if m.Payload == nil {
+		m.Payload = []byte{} // NULL would say that it was deleted
 	}
 	content := m.Content
 	tx.AfterCommit(func() {
@@ -141,20 +129,7 @@ func (s *Store) publish(tx *database.Tx, p *Publication) error {
 			}
 		}
 	})
-	if s.db.Shared() && (p.IdempotencyKey.Hash != nil || m.EventID != "") {
-		insertUnlessTaken(tx, p, rest, deliveries, due, now)
-		return nil
-	}
-	if err := s.insertMessage(tx, m, p.IdempotencyKey.Hash, rest); err != nil {
-		return err
-	}
-	for _, d := range deliveries {
-		insertDelivery(tx, d, now)
-	}
-	if m.PayloadRetention > 0 {
-		tx.Exec(`INSERT INTO payload_expiries (message, due) VALUES (?, ?)`, int64(m.ID), now+m.PayloadRetention.Milliseconds())
-	}
-	return nil
+	return s.insertMessage(tx, p, deliveries, now)
 }
 
 // findRepeat looks for the message that has p's key, and frees a key that has run out.

@@ -104,6 +104,10 @@ func (s *Store) advance(tx *database.Tx, outcomes []*Outcome) error {
 	return nil
 }
 
+// If the answer to a commit is lost, the same outcome comes again: hence ON CONFLICT.
+var insertAttempts = database.BulkInsert("attempts",
+	"message, endpoint, id, failed boolean, manual boolean, status, cause text, duration, url text, response bytea, location text", "ON CONFLICT DO NOTHING")
+
 func insertAttempt(tx *database.Tx, o *Outcome, erased bool) {
 	var response, location any
 	if len(o.Result.Response) > 0 && (!erased || o.Result.Status == 0) {
@@ -112,10 +116,7 @@ func insertAttempt(tx *database.Tx, o *Outcome, erased bool) {
 	if !erased {
 		location = database.NullIfEmpty(o.Result.Location)
 	}
-	// If the answer to a commit is lost, the same outcome comes again.
-	tx.Exec(`INSERT INTO attempts (message, endpoint, id, failed, manual, status, cause, duration, url, response, location)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`,
-		int64(o.Sent.Message), int64(o.Sent.Endpoint), int64(o.Attempt), !o.Result.Succeeded(), o.Sent.Manual(),
+	insertAttempts.Add(tx, int64(o.Sent.Message), int64(o.Sent.Endpoint), int64(o.Attempt), !o.Result.Succeeded(), o.Sent.Manual(),
 		int64(o.Result.Status), string(o.Result.Cause), o.Result.Duration.Milliseconds(), o.Endpoint.URL, response, location)
 }
 

@@ -22,8 +22,7 @@ type recipient struct {
 	changes int64
 }
 
-var routeChanges = &database.Counter{Columns: 1, Upsert: `
-	INSERT INTO route_changes AS c (shard, changes) VALUES (?, ?) ON CONFLICT (shard) DO UPDATE SET changes = c.changes + excluded.changes`}
+var routeChanges = database.NewCounter("route_changes", nil, "changes")
 
 func sumRouteChanges(q database.Querier) (int64, error) {
 	return database.Column[int64](q.Get(`SELECT CAST(coalesce(sum(changes), 0) AS BIGINT) FROM route_changes`))
