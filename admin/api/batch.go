@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -127,50 +127,33 @@ func (c *call) itemKey(p *store.Publication, key string) store.IdempotencyKey {
 	return c.messageKeyOf(&url.URL{Path: "/send/" + p.To + "/" + m.EventType}, key, body)
 }
 
-// splitBatch returns the items of a JSON array. It stops at the first one past
-// the limit, before any of the body has been checked.
+// splitBatch returns the items of a JSON array. It reads no further than the first item past the limit.
 func splitBatch(body []byte) (items [][]byte, err error) {
-	array := bytes.TrimSpace(body)
-	if !bytes.HasPrefix(array, []byte("[")) {
+	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
 		return nil, manage.Invalid("body", "must be a JSON array of messages: a single payload goes to /send/{app}/{eventType}")
 	}
-	for item := range elements(array) {
+	for item := range elements(body) {
 		if items = append(items, item); len(items) > manage.MaxBatch {
 			return nil, manage.ErrBatchTooLong
 		}
 	}
 	// A payload has the array and its item around it.
-	if err := checkJSON("body", body, jsonscan.MaxDepth+2); err != nil {
-		for i, item := range items {
-			if checkJSON("body", item, jsonscan.MaxDepth+1) != nil {
-				return nil, manage.InItem(i, err)
-			}
-		}
-		return nil, err
+	if err = checkJSON("body", body, jsonscan.MaxDepth+2); err == nil {
+		return items, nil
 	}
-	return items, nil
+	if i := slices.IndexFunc(items, func(item []byte) bool { return checkJSON("body", item, jsonscan.MaxDepth+1) != nil }); i >= 0 {
+		return nil, manage.InItem(i, err)
+	}
+	if brokeInsideItem(body) {
+		return nil, manage.InItem(len(items), err)
+	}
+	return nil, err
 }
 
-// elements yields the values of a JSON array, as they are written. Of an array
-// that is not valid it yields what stands between the commas.
-func elements(array []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for i, start, depth := 1, 1, 0; i < len(array); i++ {
-			switch c := array[i]; {
-			case c == '"':
-				i = jsonscan.ClosingQuote(array, i)
-			case c == '{' || c == '[':
-				depth++
-			case depth > 0 && (c == '}' || c == ']'):
-				depth--
-			case depth == 0 && (c == ',' || c == ']'):
-				if value := bytes.TrimSpace(array[start:i]); len(value) == 0 || !yield(value) || c == ']' {
-					return
-				}
-				start = i + 1
-			}
-		}
-	}
+// brokeInsideItem reports whether the first syntax error of a JSON array lies within an object or array in it.
+func brokeInsideItem(array []byte) bool {
+	decoder := jsonscan.NewDecoder(array)
+	return decoder.SkipValue() != nil && decoder.StackDepth() > 1
 }
 
 func batchAnswer(q *contentQuery, batch []*store.Publication, requestSize int) ([]byte, error) {

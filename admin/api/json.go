@@ -2,10 +2,12 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
+	"io"
 	"iter"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/internal/jsonscan"
@@ -16,22 +18,35 @@ var byteOrderMark = []byte("\xef\xbb\xbf")
 // checkJSON refuses what is not one JSON value in UTF-8, or nests deeper than
 // depth, and says where.
 func checkJSON(field string, text []byte, depth int) error {
-	var fault string
-	at := jsonscan.TooDeep(text, depth)
-	switch {
-	case at >= 0:
+	if at := jsonscan.TooDeep(text, depth); at >= 0 {
 		line, column := position(text, at)
 		return manage.Invalid(field, "nests too deep at line %d, column %d: a payload may have %d levels", line, column, jsonscan.MaxDepth)
-	case !utf8.Valid(text):
-		at, fault = firstNotUTF8(text), "this is not UTF-8"
-	case json.Valid(text):
+	}
+	at, fault := firstFault(text)
+	if fault == "" {
 		return nil
-	default:
-		syntax, _ := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(none)))
-		at, fault = max(int(syntax.Offset)-1, 0), syntax.Error()
 	}
 	line, column := position(text, at)
 	return manage.Invalid(field, "is not JSON at line %d, column %d (byte %d): %s", line, column, at+1, fault)
+}
+
+// firstFault says where and why a text is not JSON. It returns "" for one that is.
+func firstFault(text []byte) (at int, fault string) {
+	if !utf8.Valid(text) {
+		return firstNotUTF8(text), "this is not UTF-8"
+	}
+	decoder := jsonscan.NewDecoder(text)
+	_, err := decoder.ReadValue()
+	rest := bytes.TrimLeft(text[decoder.InputOffset():], " \t\r\n")
+	switch syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err); {
+	case err == nil && len(rest) == 0:
+		return 0, ""
+	case err == nil:
+		return len(text) - len(rest), "there is more after the end of the value"
+	case isSyntax && !errors.Is(err, io.ErrUnexpectedEOF):
+		return int(syntax.ByteOffset), syntax.Err.Error()
+	}
+	return max(len(text)-1, 0), "unexpected end of JSON input"
 }
 
 func position(text []byte, at int) (line, column int) {
@@ -49,31 +64,35 @@ func firstNotUTF8(text []byte) (at int) {
 	}
 }
 
-// members yields the names and values of a valid JSON object, as they are
-// written. Unlike encoding/json it copies no payload, and hides no repeat.
+// elements yields the values in a JSON array, or in turn the names and values in an
+// object. Each is a part of text, as it is written. It stops at the first that is not valid.
+func elements(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		decoder := jsonscan.NewDecoder(text)
+		if _, err := decoder.ReadToken(); err != nil {
+			return
+		}
+		for kind := decoder.PeekKind(); kind != ']' && kind != '}'; kind = decoder.PeekKind() {
+			value, err := decoder.ReadValue()
+			if end := int(decoder.InputOffset()); err != nil || !yield(text[end-len(value):end]) {
+				return
+			}
+		}
+	}
+}
+
+// members yields the names and values of a valid JSON object, as they are written.
+// Unlike json.Unmarshal it copies no payload, and yields a name again that is repeated.
 func members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
 		var name []byte
-		for i, start, depth := 0, 1, 0; i < len(object); i++ {
-			switch c := object[i]; c {
-			case '"':
-				i = jsonscan.ClosingQuote(object, i)
-			case '{', '[':
-				depth++
-			case ':':
-				if depth == 1 {
-					name, start = bytes.TrimSpace(object[start:i]), i+1
-				}
-			case ',', '}', ']':
-				if depth == 1 && name != nil {
-					if !yield(name, bytes.TrimSpace(object[start:i])) {
-						return
-					}
-					start = i + 1
-				}
-				if c != ',' {
-					depth--
-				}
+		for element := range elements(object) {
+			if name == nil {
+				name = element
+			} else if yield(name, element) {
+				name = nil
+			} else {
+				return
 			}
 		}
 	}
@@ -81,10 +100,7 @@ func members(object []byte) iter.Seq2[[]byte, []byte] {
 
 // unquote reads a valid JSON value, and reports whether it is a string.
 func unquote(value []byte) (text string, ok bool) {
-	if value[0] == '"' && bytes.IndexByte(value, '\\') < 0 {
-		return string(value[1 : len(value)-1]), true
-	}
-	var escaped string
-	err := json.Unmarshal(value, &escaped)
-	return escaped, value[0] == '"' && err == nil
+	var short [64]byte
+	unquoted, _ := jsontext.AppendUnquote(short[:0], value) // half of a surrogate pair becomes U+FFFD
+	return string(unquoted), value[0] == '"'
 }

@@ -3,11 +3,12 @@ package api
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"strconv"
-	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/caddywebhooks/caddy-webhooks/internal/jsonscan"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // shownDepth is how deep a payload may nest and be shown as JSON. The C# SDK's
@@ -33,54 +34,23 @@ func (s sdk) asJSON(payload []byte) json.RawMessage {
 	return text
 }
 
-// isPlainObject reports whether valid JSON is an object that every SDK can decode.
+// isPlainObject reports whether valid JSON is an object that every SDK can decode. Go refuses a
+// number that no float64 holds, Rust half of a surrogate pair, and C# nesting past shownDepth.
 func isPlainObject(text []byte) bool {
-	return bytes.TrimSpace(text)[0] == '{' && jsonscan.TooDeep(text, shownDepth) < 0 && hasPortableValues(text)
-}
-
-// hasPortableValues reports whether valid JSON is free of numbers that no float64
-// holds, which Go refuses, and of halves of surrogate pairs, which Rust refuses.
-func hasPortableValues(text []byte) bool {
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '"':
-			end := jsonscan.ClosingQuote(text, i)
-			if hasLoneSurrogate(text[i:end]) {
+	// With these options the decoder refuses half of a surrogate pair.
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	if decoder.PeekKind() != '{' {
+		return false
+	}
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil || decoder.StackDepth() > shownDepth {
+			return errors.Is(err, io.EOF)
+		}
+		if token.Kind() == '0' {
+			if _, err := strconv.ParseFloat(token.String(), 64); err != nil {
 				return false
 			}
-			i = end
-		case '0' <= c && c <= '9':
-			number := text[i : len(text)-len(bytes.TrimLeft(text[i:], "0123456789.eE+-"))]
-			if len(number) > 300 || bytes.ContainsAny(number, "eE") {
-				if _, err := strconv.ParseFloat(string(number), 64); err != nil {
-					return false
-				}
-			}
-			i += len(number) - 1
 		}
 	}
-	return true
-}
-
-// hasLoneSurrogate takes the text of a valid JSON string.
-func hasLoneSurrogate(text []byte) bool {
-	const escape = len(`\u0000`)
-	unit := func(text []byte) rune {
-		if !bytes.HasPrefix(text, []byte(`\u`)) {
-			return 0
-		}
-		n, _ := strconv.ParseUint(string(text[2:escape]), 16, 16)
-		return rune(n)
-	}
-	for at := bytes.IndexByte(text, '\\'); at >= 0; at = bytes.IndexByte(text, '\\') {
-		switch first := unit(text[at:]); {
-		case !utf16.IsSurrogate(first):
-			text = text[at+2:]
-		case utf16.DecodeRune(first, unit(text[at+escape:])) == utf8.RuneError:
-			return true
-		default:
-			text = text[at+2*escape:]
-		}
-	}
-	return false
 }

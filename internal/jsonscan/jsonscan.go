@@ -1,42 +1,32 @@
-// Package jsonscan finds places in JSON text without decoding it. The API and
-// the outbox both hold payloads to its limit on nesting.
+// Package jsonscan has what the API and the outbox agree on about JSON payloads:
+// which syntax is taken, and how deep a payload may nest.
 package jsonscan
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // MaxDepth is how deep a payload's arrays and objects may nest.
 const MaxDepth = 512
 
-// TooDeep returns the offset of the first bracket past a depth, or -1.
+// NewDecoder returns a decoder that takes what encoding/json takes. It neither copies nor changes text.
+func NewDecoder(text []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
+// TooDeep returns the offset of the first bracket past a depth, or -1. It looks no further than the first syntax error.
 func TooDeep(text []byte, most int) int {
 	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) <= most {
 		return -1
 	}
-	for i, depth := 0, 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			i = ClosingQuote(text, i)
-		case '{', '[':
-			if depth++; depth > most {
-				return i
-			}
-		case '}', ']':
-			depth--
+	for decoder := NewDecoder(text); ; {
+		if _, err := decoder.ReadToken(); err != nil {
+			return -1
 		}
-	}
-	return -1
-}
-
-// ClosingQuote returns where the string that opens at an offset ends.
-func ClosingQuote(text []byte, open int) int {
-	for i := open; ; {
-		step := bytes.IndexByte(text[i+1:], '"')
-		if step < 0 {
-			return len(text)
-		}
-		i += 1 + step
-		if backslashes := i - len(bytes.TrimRight(text[:i], `\`)); backslashes%2 == 0 {
-			return i
+		if decoder.StackDepth() > most {
+			return int(decoder.InputOffset()) - 1
 		}
 	}
 }
