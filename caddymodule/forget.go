@@ -15,6 +15,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/dedupe"
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/inbound/sources"
+	"github.com/caddywebhooks/caddy-webhooks/upgrade"
 )
 
 // ForgetPath is where Caddy's admin endpoint takes a ForgetRequest.
@@ -75,9 +76,14 @@ func serveForget(w http.ResponseWriter, r *http.Request) error {
 
 // forget reports whether anything remembered the id, within an inbound.Scope.
 func (n *node) forget(ctx context.Context, scope, id string) (remembered bool, err error) {
-	// The receipts first. With ids kept elsewhere, a copy that came in between would otherwise be found there.
+	// The order matters. Where ids are also kept outside the receipts, a copy that arrived between
+	// the two removals would otherwise be found in the receipts, and be remembered again.
 	if n.service != nil {
-		if remembered, err = n.service.Queue.Store().Forget(ctx, dedupe.KeyOf(scope, id)); err != nil {
+		store, key := n.service.Queue.Store(), dedupe.KeyOf(scope, id)
+		if err := upgrade.Forget(ctx, store.DB(), key); err != nil {
+			return false, err
+		}
+		if remembered, err = store.Forget(ctx, key); err != nil {
 			return false, err
 		}
 	}

@@ -43,7 +43,7 @@ func scanEndpoint(r database.Row) (e oldEndpoint, err error) {
 // The endpoints stay until their webhooks have moved. A dispatcher of either release
 // would take a deleted endpoint's backlog for history, which retention removes.
 func makeDestinations(tx *database.Tx) error {
-	tx.Lock(lock)
+	tx.Lock(advisoryLock)
 	var application timeid.ID
 	if err := tx.Get(`SELECT id FROM applications WHERE uid = ?`, queueApplication).Scan(&application); errors.Is(err, database.ErrNoRows) {
 		return nil // another node was quicker

@@ -26,8 +26,8 @@ const (
 	queueApplication = "caddy.queue"
 	// planSetting holds the queues, as JSON, until all their webhooks have moved.
 	planSetting = "queue_upgrade"
-	// lock lets one node at a time take a step.
-	lock = 0x75706772616465 // "upgrade"
+	// advisoryLock lets one node at a time take a step.
+	advisoryLock = 0x75706772616465 // "upgrade"
 	// logInterval is how often progress is logged.
 	logInterval = 5 * time.Second
 )
@@ -91,7 +91,7 @@ func (u *Upgrade) endpoints() string {
 func (u *Upgrade) Step(ctx context.Context) (more bool, err error) {
 	moved := 0
 	err = u.db.Write(database.WithSize(ctx, database.BatchBytes), func(tx *database.Tx) (err error) {
-		tx.Lock(lock)
+		tx.Lock(advisoryLock)
 		more = true
 		if moved, err = u.moveSome(tx); moved == 0 && err == nil {
 			more, err = u.finish(tx)
@@ -120,7 +120,7 @@ func (u *Upgrade) finish(tx *database.Tx) (left bool, err error) {
 		tx.Exec(`DELETE FROM endpoints WHERE `+u.db.In("id"), endpoints)
 		tx.Exec(`DELETE FROM outages WHERE `+u.db.In("endpoint"), endpoints)
 		tx.Exec(`DELETE FROM delivery_counts WHERE `+u.db.In("endpoint"), endpoints)
-		tx.Exec(`DELETE FROM settings WHERE name = ?`, planSetting)
+		tx.Exec(`DELETE FROM settings WHERE name IN (?, ?)`, planSetting, forgottenSetting)
 	}
 	return left, err
 }

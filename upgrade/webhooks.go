@@ -75,6 +75,10 @@ func (u *Upgrade) nextBatch(tx *database.Tx, q queue, state int) (ids []timeid.I
 }
 
 func (u *Upgrade) move(tx *database.Tx, q queue, ids []timeid.ID, state inbound.State) error {
+	forgotten, err := forgottenIDs(tx)
+	if err != nil {
+		return err
+	}
 	list := database.List(u.db, ids)
 	messages, err := database.All(tx, func(r database.Row) (m oldMessage, err error) {
 		err = r.Scan(&m.id, &m.key, &m.target, &m.keptUntil, &m.head, &m.body, &m.erased, &m.tries, &m.resends, &m.due, &m.settled)
@@ -83,7 +87,7 @@ func (u *Upgrade) move(tx *database.Tx, q queue, ids []timeid.ID, state inbound.
 			tries, resends, coalesce(wake, 0), coalesce(settled, 0)
 		FROM messages JOIN deliveries ON message = id WHERE `+u.db.In("id")+` ORDER BY id`, list)
 	for _, m := range messages {
-		err = cmp.Or(err, u.insert(tx, q, m, state))
+		err = cmp.Or(err, u.insert(tx, q, m, state, forgotten))
 	}
 	tx.Exec(`INSERT INTO queue_attempts (receipt, id, destination, manual, status, cause, duration, response)
 		SELECT message, id, ?, manual, status, cause, duration, response FROM attempts WHERE `+u.db.In("message"), q.Destination, list)
@@ -97,7 +101,7 @@ func (u *Upgrade) move(tx *database.Tx, q queue, ids []timeid.ID, state inbound.
 }
 
 // insert stores a message as a receipt, which keeps its id and so its time.
-func (u *Upgrade) insert(tx *database.Tx, q queue, m oldMessage, state inbound.State) error {
+func (u *Upgrade) insert(tx *database.Tx, q queue, m oldMessage, state inbound.State, forgotten []int64) error {
 	e := &store.Entry{RetainedBy: q.Destination,
 		Receipt:    inbound.Receipt{ID: m.id, Source: q.Source, Outcome: inbound.Queued, Size: int64(len(m.body)), Status: http.StatusAccepted},
 		Completion: dedupe.Completion{Target: m.target, Expires: time.UnixMilli(m.keptUntil)},
@@ -121,6 +125,9 @@ func (u *Upgrade) insert(tx *database.Tx, q queue, m oldMessage, state inbound.S
 		}
 	}
 	store.InsertDelivery(tx, d)
+	if slices.Contains(forgotten, e.Key.IDHash()) {
+		e.Key = dedupe.Key{}
+	}
 	if e.Key != (dedupe.Key{}) && u.db.Shared() {
 		// The id is there already, unless its node died between the two commits that it took.
 		tx.Exec(`INSERT INTO inbound_ids AS kept (key, target, expires) VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE
