@@ -1,8 +1,12 @@
 package caddymodule
 
 import (
+	"context"
 	"net/http"
+	"net/netip"
 	"sync"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/client"
@@ -31,4 +35,12 @@ func newKeyTransport(a *App) keyTransport {
 
 func (t keyTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return t.client().RoundTrip(r)
+}
+
+// clientIP returns the address of a request's client, as Caddy has determined it with
+// trusted_proxies. It returns the zero Addr for a client on a unix socket.
+func clientIP(ctx context.Context) netip.Addr {
+	text, _ := caddyhttp.GetVar(ctx, caddyhttp.ClientIPVarKey).(string)
+	addr, _ := netip.ParseAddr(text)
+	return addr
 }

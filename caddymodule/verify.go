@@ -195,7 +195,7 @@ func (v *Verify) newVerifier() (*verifier.Verifier, error) {
 func (v *Verify) verifierConfig() (c verifier.Config, err error) {
 	c = v.VerifierScheme()
 	c.Tolerance, c.DedupeOff = time.Duration(v.Tolerance), v.DedupeOff
-	c.Transport, c.KeyCache = newKeyTransport(v.app), fetchedKeys
+	c.Transport, c.KeyCache, c.ClientIP = newKeyTransport(v.app), fetchedKeys, clientIP
 	if v.EndpointID != "" {
 		if c.EndpointID, err = setting.Resolve("endpoint_id", v.EndpointID); err != nil {
 			return c, err

@@ -1,11 +1,13 @@
 package verifier
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -63,6 +65,10 @@ type Config struct {
 	Audience []string
 	// Transport fetches such a provider's keys. Without it, every fetch fails.
 	Transport http.RoundTripper
+	// ClientIP returns the address of the client whose request is being verified, given
+	// the context of VerifyBody. With it, a flood of made-up keys from some addresses does
+	// not keep the provider's own key from being fetched. Default: no address is known.
+	ClientIP func(context.Context) netip.Addr
 	// KeyCache keeps those keys, and may outlive the Verifier. Default: one of its own.
 	KeyCache *KeyCache
 	// Roots are the authorities of PayPal's certificates. Default: the system's.

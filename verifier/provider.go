@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/singleflight"
-	"golang.org/x/time/rate"
 )
 
 // ErrProviderUnavailable means that a request could not be judged or answered, because
@@ -30,9 +30,6 @@ const (
 	// Keys are fetched anew after keysFresh. While that fails, it is tried again every
 	// refreshRetry, and the old keys serve until keysUsable.
 	keysFresh, refreshRetry, keysUsable = time.Hour, time.Minute, day
-
-	// Anyone can name a key that is not cached, so fetches of those are limited.
-	unknownKeyBurst, unknownKeyEvery = 4, 10 * time.Second
 )
 
 // A provider fetches and caches the public keys of a sender that has the same for
@@ -40,10 +37,11 @@ const (
 type provider struct {
 	transport http.RoundTripper
 	roots     *x509.CertPool
+	clientIP  func(context.Context) netip.Addr
 
 	cache       *KeyCache
 	fetches     singleflight.Group
-	unknownKeys *rate.Limiter
+	unknownKeys *fetchLimiter
 }
 
 // A KeyCache has the keys that were fetched from providers, by URL. It is safe for concurrent use.
@@ -66,8 +64,11 @@ type cachedKeys struct {
 type keyParser func(document []byte, now time.Time) (keys keySet, notAfter time.Time, err error)
 
 func newProvider(c Config) *provider {
-	return &provider{transport: c.Transport, roots: c.Roots, cache: cmp.Or(c.KeyCache, NewKeyCache()),
-		unknownKeys: rate.NewLimiter(rate.Every(unknownKeyEvery), unknownKeyBurst)}
+	p := &provider{transport: c.Transport, roots: c.Roots, clientIP: c.ClientIP, cache: cmp.Or(c.KeyCache, NewKeyCache()), unknownKeys: newFetchLimiter()}
+	if p.clientIP == nil {
+		p.clientIP = func(context.Context) netip.Addr { return netip.Addr{} }
+	}
+	return p
 }
 
 // key returns the key with an id at a URL, or nil if the provider has none.
@@ -93,7 +94,7 @@ func (p *provider) fetchKey(ctx context.Context, url, id string, now time.Time, 
 		// The provider has had this key, so strangers who use up the limit do not keep it from being fetched.
 		cached.refresh = now.Add(refreshRetry)
 		p.cache.urls.Add(url, cached)
-	case !p.unknownKeys.AllowN(now, 1):
+	case !p.unknownKeys.allow(p.clientIP(ctx), now):
 		return nil, errors.New("too many requests have named keys that are not cached")
 	}
 	document, err := p.get(ctx, url)

@@ -162,7 +162,7 @@ func TestStrangersCannotMakeUsFetchAtWill(t *testing.T) {
 }
 
 func TestStrangersCannotKeepOutAKeyThatWasKnown(t *testing.T) {
-	for scheme, pattern := range map[string]string{"paypal": testPayPalCert + "%d", "sns": "https://sns.eu-west-1.amazonaws.com/%d.pem"} {
+	for scheme, pattern := range madeUpKeys {
 		s, stranger := newSender(scheme, "right"), newSender(scheme, "wrong")
 		config := s.config()
 		config.KeyCache = NewKeyCache()
