@@ -46,23 +46,23 @@ func hashOf(state hash.Hash, before string, body Body, after string) ([]byte, er
 }
 
 // Some proofs cannot be checked as a stream: Ed25519 needs the whole message, and
-// a parser holds a whole value. maxHeldBytes bounds the strangers' bodies that are
+// a parser holds a whole value. maxBodyMemory bounds the strangers' bodies that are
 // worked on in that way at one time. A larger body is worked on alone, and one of
 // up to smallBody never waits.
-const maxHeldBytes, smallBody = 8 << 20, 16 << 10
+const maxBodyMemory, smallBody = 8 << 20, 16 << 10
 
-var heldBytes = semaphore.NewWeighted(maxHeldBytes)
+var bodyMemory = semaphore.NewWeighted(maxBodyMemory)
 
 // reserve waits until there is room to hold a body in memory.
 func reserve(ctx context.Context, body Body) (release func(), err error) {
 	if body.Size() <= smallBody {
 		return func() {}, nil
 	}
-	weight := min(body.Size(), maxHeldBytes)
-	if err := heldBytes.Acquire(ctx, weight); err != nil {
+	weight := min(body.Size(), maxBodyMemory)
+	if err := bodyMemory.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
-	return func() { heldBytes.Release(weight) }, nil
+	return func() { bodyMemory.Release(weight) }, nil
 }
 
 // load returns a prefix and the whole body. The caller has called reserve.

@@ -64,7 +64,7 @@ func TestLargeBodiesAreParsedInTurnAndSmallOnesAtOnce(t *testing.T) {
 	s := newSender("msgraph", "right")
 	v, small := s.verifier(), s.send("1", testTime)
 	synctest.Test(t, func(t *testing.T) {
-		defer must(reserve(t.Context(), &countedBody{text: strings.Repeat(" ", maxHeldBytes)}))()
+		defer must(reserve(t.Context(), &countedBody{text: strings.Repeat(" ", maxBodyMemory)}))()
 		accept(t, v, small, testTime)
 
 		ctx, hangUp := context.WithCancel(t.Context())

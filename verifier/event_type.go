@@ -8,12 +8,14 @@ import (
 // MaxEventType is the length of the longest event type.
 const MaxEventType = 256
 
-const typeCharacters = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz._:/-"
-
 // ValidEventType reports whether text can be an event type. The rule makes one
 // safe to put in a header or a path.
 func ValidEventType(text string) bool {
-	return text != "" && len(text) <= MaxEventType && strings.Trim(text, typeCharacters) == "" && !strings.Contains(text, "..")
+	return text != "" && len(text) <= MaxEventType && !strings.ContainsFunc(text, notInEventType) && !strings.Contains(text, "..")
+}
+
+func notInEventType(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._:/-", r)
 }
 
 // HasEventType reports whether a webhook in the scheme of c can have an event type.

@@ -157,7 +157,7 @@ func FuzzJSONPath(f *testing.F) {
 	f.Fuzz(func(t *testing.T, document, path string) {
 		got := valueAt(strings.NewReader(document), path)
 		if number := got.number(); !strings.Contains(document, number) || got.exists() && !strings.HasPrefix(strings.TrimSpace(document), "{") {
-			t.Errorf("%v is not at %q in %q", got.token, path, document)
+			t.Errorf("%v is not at %q in %q", got, path, document)
 		}
 	})
 }

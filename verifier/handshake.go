@@ -128,7 +128,7 @@ func notionTokenAgain(_ context.Context, v Verified) (*Reply, error) {
 
 // noEvents answers the empty batch with which Xero and LINE test a URL.
 func noEvents(_ context.Context, v Verified) (*Reply, error) {
-	return okIf(v.at("events").isEmptyArray()), nil
+	return okIf(v.at("events").isEmptyArray), nil
 }
 
 func twitchChallenge(_ context.Context, v Verified) (*Reply, error) {

@@ -6,100 +6,121 @@ import (
 	"io"
 	"runtime"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A jsonValue is a string, number or boolean, or the start of an object or array.
+// A jsonValue is what valueAt has found. The zero value stands for null, and for no value.
 type jsonValue struct {
-	token json.Token
-	// decoder is just past the token. It is nil if there is no such value.
-	decoder *json.Decoder
+	kind jsontext.Kind
+	// scalar is a string without its quotes and escapes, or a number as it was sent.
+	scalar string
+	// isEmptyArray is true for [].
+	isEmptyArray bool
 }
 
-// valueAt finds the value at a path such as data.id, in a body that has been
-// verified. It reads no further than that value, and unlike json.Unmarshal it
-// does not take "ID" for "id".
+func (v jsonValue) exists() bool { return v.kind != 0 }
+
+// text returns "" unless the value is a string.
+func (v jsonValue) text() string { return v.scalarIf('"') }
+
+// number returns the digits as they were sent, or "" unless the value is a number.
+func (v jsonValue) number() string { return v.scalarIf('0') }
+
+func (v jsonValue) scalarIf(kind jsontext.Kind) string {
+	if v.kind != kind {
+		return ""
+	}
+	return v.scalar
+}
+
+// valueAt finds the value at a path such as data.id, in a body that has been verified. It
+// stops reading at that value. Names must match exactly, so "ID" is not "id". If an
+// object has a name twice, the first counts.
 func valueAt(body io.Reader, path string) jsonValue {
-	inTurn := &turnReader{Reader: body}
-	defer inTurn.end()
-	decoder := json.NewDecoder(inTurn)
-	decoder.UseNumber()
-	for field := range strings.SplitSeq(path, ".") {
-		if !enterField(decoder, field) {
+	d := pathDecoders.Get().(*pathDecoder)
+	d.body = slotReader{Reader: body}
+	defer d.release()
+	d.Reset(&d.body, lenientJSON...)
+	for name := range strings.SplitSeq(path, ".") {
+		if !d.enterMember(name) {
 			return jsonValue{}
 		}
 	}
-	token, err := decoder.Token()
-	if err != nil {
+	token, err := d.ReadToken()
+	switch kind := token.Kind(); {
+	case err != nil, kind == 'n':
 		return jsonValue{}
+	case kind == '"', kind == '0':
+		return jsonValue{kind: kind, scalar: token.String()}
+	default:
+		return jsonValue{kind: kind, isEmptyArray: kind == '[' && d.PeekKind() == ']'}
 	}
-	return jsonValue{token, decoder}
 }
 
-// verifiedTurns bounds how many JSON decoders read far into verified bodies at once, as
-// each holds the values that it skips in memory. Unverified bodies wait for heldBytes instead.
-var verifiedTurns = make(chan struct{}, runtime.GOMAXPROCS(0))
+// lenientJSON accepts what encoding/json accepts. A signed webhook must not lose its
+// id or its type because some other member is repeated, or is not UTF-8.
+var lenientJSON = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
-// readWithoutTurn is how far into a body a turnReader gets before it waits.
-const readWithoutTurn = 16 << 10
+// A pathDecoder is the state of one call of valueAt. It is pooled, to reuse its buffer.
+type pathDecoder struct {
+	jsontext.Decoder
+	body slotReader
+}
 
-// A turnReader takes one of verifiedTurns once it has read far, and holds it until end.
-type turnReader struct {
+var pathDecoders = sync.Pool{New: func() any { return new(pathDecoder) }}
+
+// enterMember reads an object up to the value of the named member, and reports whether it has one.
+func (d *pathDecoder) enterMember(name string) bool {
+	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
+		return false
+	}
+	for {
+		token, err := d.ReadToken()
+		if err != nil || token.Kind() != '"' {
+			return false
+		}
+		if token.String() == name {
+			return true
+		}
+		if _, err := d.ReadValue(); err != nil {
+			return false
+		}
+	}
+}
+
+func (d *pathDecoder) release() {
+	if d.body.hasSlot {
+		<-decodeSlots
+	}
+	if d.body.read <= smallBody { // otherwise the buffer may have grown too large to keep
+		d.body = slotReader{}
+		pathDecoders.Put(d)
+	}
+}
+
+// decodeSlots is a semaphore for the decoders that have read more than smallBody of a verified
+// body, since each holds in memory the value that it is skipping. Bodies that have
+// not been verified wait for bodyMemory instead.
+var decodeSlots = make(chan struct{}, runtime.GOMAXPROCS(0))
+
+// A slotReader waits for one of decodeSlots before it reads on past smallBody.
+type slotReader struct {
 	io.Reader
-	read           int
-	hasTurn, ended bool
+	read    int
+	hasSlot bool
 }
 
-func (r *turnReader) Read(p []byte) (int, error) {
-	if r.read > readWithoutTurn && !r.hasTurn && !r.ended {
-		verifiedTurns <- struct{}{}
-		r.hasTurn = true
+func (r *slotReader) Read(p []byte) (int, error) {
+	if r.read > smallBody && !r.hasSlot {
+		decodeSlots <- struct{}{}
+		r.hasSlot = true
 	}
 	n, err := r.Reader.Read(p)
 	r.read += n
 	return n, err
 }
-
-func (r *turnReader) end() {
-	if r.ended = true; r.hasTurn {
-		<-verifiedTurns
-	}
-}
-
-// enterField reads an object up to the value of one of its fields.
-func enterField(decoder *json.Decoder, field string) bool {
-	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return false
-	}
-	for decoder.More() {
-		if name, err := decoder.Token(); err == nil && name == field {
-			return true
-		} else if err != nil || decoder.Decode(new(skipped)) != nil {
-			return false
-		}
-	}
-	return false
-}
-
-func (v jsonValue) exists() bool { return v.token != nil }
-
-// text is "" unless the value is a string.
-func (v jsonValue) text() string {
-	text, _ := v.token.(string)
-	return text
-}
-
-// number gives the digits as they were sent, or "" unless the value is a number.
-func (v jsonValue) number() string {
-	number, _ := v.token.(json.Number)
-	return string(number)
-}
-
-func (v jsonValue) isEmptyArray() bool { return v.token == json.Delim('[') && !v.decoder.More() }
-
-// skipped is a JSON value that is not kept.
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
 // withField returns a JSON object with one field set. The others keep their values, but not their order.
 func withField[T any](object []byte, name string, value T) (changed []byte, err error) {

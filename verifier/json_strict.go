@@ -106,3 +106,8 @@ func jsonScalar(to *string) jsonRule {
 		return err
 	}
 }
+
+// skipped is a JSON value that is not kept.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
