@@ -24,6 +24,6 @@ func (b *bench) console() {
 
 func (b *bench) withDeliveries(n int) visitor {
 	s := b.seed(stock{endpoints: 10, deliveries: n, history: true, url: "http://" + b.sink.addr})
-	return b.logIn(b.product(b.binary, s.option()), strings.NewReplacer("<app>", outbound.ApplicationIDs.Format(s.first),
-		"<endpoint>", outbound.EndpointIDs.Format(s.first), "<message>", outbound.MessageIDs.Format(s.first)))
+	return b.logIn(b.product(b.binary, s.option()), strings.NewReplacer("<app>", outbound.ApplicationIDs.Format(s.endpoints[0].Application),
+		"<endpoint>", outbound.EndpointIDs.Format(s.endpoints[0].ID), "<message>", outbound.MessageIDs.Format(s.firstMessage)))
 }

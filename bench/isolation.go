@@ -35,13 +35,13 @@ func (t *troubled) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (b *bench) isolation() {
-	l := b.steady(b.toHealthy())
+	l := b.steady(b.publish)
 	results := b.alternate(
 		b.alone(l),
 		b.beside("hanging", &troubled{delay: time.Hour, status: http.StatusNoContent}, l),
 		b.beside("slow", &troubled{delay: 4 * time.Second, status: http.StatusNoContent}, l))
-	b.reportP99("healthy p99 beside 200 that hang, against alone", atMost(3, 1.2), results[0], results[1])
-	b.reportP99("healthy p99 beside 200 that take 4 s, against alone", atMost(3, 1.2), results[0], results[2])
+	b.reportP99("healthy p99 beside 200 that hang, against alone", atMost(1.5, 1.1), results[0], results[1])
+	b.reportP99("healthy p99 beside 200 that take 4 s, against alone", atMost(1.5, 1.1), results[0], results[2])
 }
 
 // Each node runs only for its own rounds. One that worked on its backlog

@@ -17,7 +17,7 @@ const (
 // lists measures deliveries while another customer's token asks for filtered
 // lists that match nothing, which is the most that a page can examine.
 func (b *bench) lists() {
-	n, l := b.product(b.binary, embedded), b.steady(b.toHealthy())
+	n, l := b.product(b.binary, embedded), b.steady(b.publish)
 	var access struct{ Token string }
 	n.API(http.MethodPost, "/auth/app-portal-access/reader", `{"readOnly":true,"application":{"name":"reader"}}`).Want(http.StatusOK).Decode(&access)
 	payload := b.payloads()(0)

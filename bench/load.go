@@ -16,42 +16,55 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// A shape makes the request that carries an event.
-type shape func(serial int, payload string) (path, body string, header []string)
+// A sender hands one node the events that begin with a serial number, all in one request.
+type sender func(client *http.Client, n node, serial int, payloads []string) error
 
-// webhook is a provider's signed request.
-func webhook(_ int, payload string) (string, string, []string) {
-	header := testrig.Signed(testrig.Secret, "msg_"+rand.Text(), time.Now(), payload)
-	return "/hooks", payload, append(header, "Content-Type", "application/json")
+// webhook sends a provider's signed request.
+func webhook(client *http.Client, n node, _ int, payloads []string) error {
+	header := testrig.Signed(testrig.Secret, "msg_"+rand.Text(), time.Now(), payloads[0])
+	return post(client, n.URL+"/hooks", payloads[0], append(header, "Content-Type", "application/json"))
 }
 
-// publish sends events, each with a fresh Idempotency-Key, to the applications
-// <prefix>0 to <prefix><apps-1> in turn.
-func (o options) publish(prefix string, apps int) shape {
-	return func(serial int, payload string) (string, string, []string) {
-		app := prefix + strconv.Itoa(serial%apps)
-		header := testrig.Bearer("Idempotency-Key", rand.Text())
-		if o.route == "send" {
-			return "/send/" + app + "/bench.event", payload, header
-		}
-		return "/api/v1/app/" + app + "/msg", `{"eventType":"bench.event","payload":` + payload + `}`, header
+// healthyApp returns the application that an event goes to. They take the events in turn.
+func healthyApp(serial int) string { return "healthy" + strconv.Itoa(serial%healthyApps) }
+
+// publish sends an event with a fresh Idempotency-Key.
+func (o options) publish(client *http.Client, n node, serial int, payloads []string) error {
+	header := testrig.Bearer("Idempotency-Key", rand.Text())
+	if o.route == "send" {
+		return post(client, n.URL+"/send/"+healthyApp(serial)+"/bench.event", payloads[0], header)
 	}
+	return post(client, n.URL+"/api/v1/app/"+healthyApp(serial)+"/msg", `{"eventType":"bench.event","payload":`+payloads[0]+`}`, header)
+}
+
+// publishBatch sends events to POST /send, each with a fresh idempotencyKey.
+func publishBatch(client *http.Client, n node, serial int, payloads []string) error {
+	items := make([]string, len(payloads))
+	for i, payload := range payloads {
+		items[i] = `{"app":"` + healthyApp(serial+i) + `","eventType":"bench.event","idempotencyKey":"` + rand.Text() + `","payload":` + payload + `}`
+	}
+	return post(client, n.URL+"/send", "["+strings.Join(items, ",")+"]", testrig.Bearer())
 }
 
 // A load is one round of events.
 type load struct {
-	shape         shape
+	send          sender
 	events, conns int
+	batch         int // events in a request
 	rate          int // events a second, or 0 for as fast as they are accepted
 	// otherSecrets is set if its signatures are not testrig.Secret's, so the sink cannot check them.
 	otherSecrets bool
 }
 
-func (o options) fullSpeed(s shape) load { return load{shape: s, events: o.events, conns: o.conns} }
+func (o options) fullSpeed(s sender) load {
+	return load{send: s, events: o.events, conns: o.conns, batch: 1}
+}
 
-// steady has so many senders that a stall delays none of the later events,
-// which would hide it.
-func (o options) steady(s shape) load { return load{shape: s, events: o.paced, conns: 256, rate: 200} }
+// steady is a load of 200 events a second. It has many connections, so that a stall does
+// not hold back the events that follow it, which would hide the stall from the percentiles.
+func (o options) steady(s sender) load {
+	return load{send: s, events: o.paced, conns: 256, batch: 1, rate: 200}
+}
 
 // A result is what one round measured, from each send to its arrival.
 type result struct {
@@ -74,7 +87,8 @@ func (o options) payloads() func(serial int) string {
 	for text.Len() < size {
 		text.WriteString(rand.Text())
 	}
-	return func(serial int) string { return fmt.Sprintf(form, serialDigits, serial, text.String()[:size]) }
+	filler := text.String()[:size]
+	return func(serial int) string { return fmt.Sprintf(form, serialDigits, serial, filler) }
 }
 
 // drive sends a round to a node and waits until each event has arrived.
@@ -85,13 +99,16 @@ func (b *bench) drive(n node, l load) result {
 	cpu := cpuTime(n.PID())
 	t := b.sink.expect(l.events, !n.bare && !l.otherSecrets)
 
-	b.must(inParallel(l.conns, l.events, func(i int) error {
+	b.must(inParallel(l.conns, (l.events+l.batch-1)/l.batch, func(request int) error {
+		first := request * l.batch
 		if l.rate > 0 {
-			time.Sleep(time.Until(t.start.Add(time.Duration(i) * time.Second / time.Duration(l.rate))))
+			time.Sleep(time.Until(t.start.Add(time.Duration(first) * time.Second / time.Duration(l.rate))))
 		}
-		path, body, header := l.shape(t.first+i, payload(t.first+i))
-		t.sent[i] = time.Since(t.start)
-		return post(client, n.URL+path, body, header)
+		payloads := make([]string, min(l.batch, l.events-first))
+		for i := range payloads {
+			payloads[i], t.sent[first+i] = payload(t.first+first+i), time.Since(t.start)
+		}
+		return l.send(client, n, t.first+first, payloads)
 	}))
 	select {
 	case <-t.done:

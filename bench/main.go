@@ -7,7 +7,7 @@
 // The two sides of a comparison take turns, round by round, and each figure is
 // a median. It exits with 1 if an event was refused, lost or repeated. All
 // traffic stays on loopback. The stores go in TMPDIR, which should be on a real
-// disk: it needs about 4 GB.
+// disk: it needs about 6 GB.
 package main
 
 import (
@@ -29,16 +29,22 @@ type measure struct {
 
 var measures = []measure{
 	{"inbound", (*bench).inbound},
-	{"tenants", (*bench).tenants},
 	{"queue", (*bench).queue},
 	{"outbound", (*bench).outbound},
-	{"latency", (*bench).latency},
-	{"isolation", (*bench).isolation},
-	{"lists", (*bench).lists},
-	{"scale", (*bench).fullStore},
-	{"slowdisk", (*bench).slowDisk},
+	{"batch", (*bench).batches},
 	{"postgres", (*bench).postgres},
 	{"redis", (*bench).redis},
+	{"latency", (*bench).latency},
+	{"isolation", (*bench).isolation},
+	{"scale", (*bench).fullStore},
+	{"tls", (*bench).overTLS},
+	{"retention", (*bench).retention},
+	{"large", (*bench).largeEvents},
+	{"outbox", (*bench).outbox},
+	{"disk", (*bench).disk},
+	{"slowdisk", (*bench).slowDisk},
+	{"tenants", (*bench).tenants},
+	{"lists", (*bench).lists},
 	{"console", (*bench).console},
 	{"receipts", (*bench).receipts},
 	{"upgrade", (*bench).upgrade},
@@ -60,8 +66,8 @@ func main() {
 	}
 	var o options
 	flag.StringVar(&o.only, "only", strings.Join(names, ","), "the measures to take")
-	flag.IntVar(&o.rounds, "rounds", 5, "rounds of each comparison; inbound and outbound take three times as many")
-	flag.IntVar(&o.events, "events", 20000, "events in a round at full speed")
+	flag.IntVar(&o.rounds, "rounds", 5, "rounds of each comparison; inbound, queue and outbound take three times as many")
+	flag.IntVar(&o.events, "events", 10000, "events in a round at full speed")
 	flag.IntVar(&o.paced, "paced", 1000, "events in a round at 200 a second")
 	flag.IntVar(&o.conns, "conns", 32, "connections at full speed")
 	flag.IntVar(&o.size, "size", 1024, "bytes in an event")
@@ -110,10 +116,11 @@ func (o options) Run() (code int) {
 			code = 1
 			continue
 		}
+		printRows(os.Stderr, b.rows)
 		rows = append(rows, b.rows...)
 	}
 	printRows(os.Stdout, rows)
-	fmt.Printf("\n%d cores, %s/%s, %s; %d rounds (%d for inbound and outbound) of %d events (%d when paced) of %d bytes; took %s\n",
+	fmt.Printf("\n%d cores, %s/%s, %s; %d rounds (%d for inbound, queue and outbound) of %d events (%d when paced) of %d bytes; took %s\n",
 		runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version(),
 		o.rounds, headlineRounds*o.rounds, o.events, o.paced, o.size, time.Since(start).Round(time.Second))
 	return code

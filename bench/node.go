@@ -21,9 +21,10 @@ type node struct {
 	bare bool // it is only a reverse_proxy, and signs nothing
 }
 
-func (b *bench) start(binary, caddyfile string) *testrig.Caddy {
+// start runs a node, with extra KEY=value pairs in its environment.
+func (b *bench) start(binary, caddyfile string, env ...string) *testrig.Caddy {
 	c := testrig.New(b)
-	if binary != "" {
+	if c.Env = env; binary != "" {
 		var err error
 		c.Binary, err = filepath.Abs(binary)
 		b.must(err)
@@ -38,14 +39,17 @@ func (b *bench) ceiling() node {
 
 const embedded = "store sqlite $DIR/webhooks.db"
 
-// product starts a node that both receives and sends. Every setting is the
-// default, except that customers' endpoints may be on loopback.
-func (b *bench) product(binary, globalOptions string) node {
-	var endpoints strings.Builder
+// product starts a node that both receives and sends, and has the healthy applications in its
+// Caddyfile. Apart from dispatchOptions every setting is the default, except that endpoints may be on loopback.
+func (b *bench) product(binary, globalOptions string, dispatchOptions ...string) node {
 	for i := range healthyApps {
-		fmt.Fprintf(&endpoints, "endpoint healthy%d/main http://%s/%[1]d {\nsecret %[3]s\n}\n", i, b.sink.addr, testrig.Secret)
+		dispatchOptions = append(dispatchOptions, fmt.Sprintf("endpoint %s/main http://%s/%d {\nsecret %s\n}", healthyApp(i), b.sink.addr, i, testrig.Secret))
 	}
-	return node{Caddy: b.start(binary, fmt.Sprintf(`{
+	return node{Caddy: b.start(binary, b.bothDirections(globalOptions, dispatchOptions...))}
+}
+
+func (b *bench) bothDirections(globalOptions string, dispatchOptions ...string) string {
+	return fmt.Sprintf(`{
 		webhooks {
 			%s
 		}
@@ -65,7 +69,7 @@ func (b *bench) product(binary, globalOptions string) node {
 				%s
 			}
 		}
-	}`, globalOptions, testrig.Secret, b.sink.addr, &endpoints))}
+	}`, globalOptions, testrig.Secret, b.sink.addr, strings.Join(dispatchOptions, "\n"))
 }
 
 // queueing starts a node that only receives, and queues for an app.
@@ -89,8 +93,6 @@ func (b *bench) queueing(globalOptions, app string) node {
 		}
 	}`, globalOptions, testrig.Secret, app))}
 }
-
-func (b *bench) toHealthy() shape { return b.publish("healthy", healthyApps) }
 
 // cpuTime is what a process has used so far, or 0 where there is no /proc.
 func cpuTime(pid int) time.Duration {

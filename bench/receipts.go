@@ -2,7 +2,6 @@ package main
 
 import (
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -25,8 +24,8 @@ var receivingPages = []page{
 	{"API, failed receipts", apiSource + "/receipt?outcome=failed", "evt_"},
 	{"API, receipts of a type", apiSource + "/receipt?event_types=" + rareType, rareType},
 	{"API, receipts of a type that none has", apiSource + "/receipt?event_types=none", `"data":[]`},
-	{"API, receipts before a time", apiSource + "/receipt?before=<yesterday>", "evt_"},
-	{"API, receipts after a time, oldest first", apiSource + "/receipt?order=ascending&after=<yesterday>", "evt_"},
+	{"API, receipts before a time", apiSource + "/receipt?before=<midway>", "evt_"},
+	{"API, receipts after a time, oldest first", apiSource + "/receipt?order=ascending&after=<midway>", "evt_"},
 	{"API, refusals", apiSource + "/refusal", "reason"},
 	{"API, destinations", apiSource + "/destination", inbound.DefaultName},
 	{"API, destination", apiSource + "/destination/" + inbound.DefaultName, inbound.DefaultName},
@@ -64,20 +63,13 @@ func (b *bench) countingReplay(name string, v visitor) side {
 
 // withReceipts starts a node whose one source has n receipts of every kind, and a full list of refusals.
 func (b *bench) withReceipts(n int) visitor {
-	start, receipts := time.Now(), newReceiptSeries(max(n, mixPeriod))
-	s := seeded{path: filepath.Join(b.TempDir(), "webhooks.db")}
-	db := b.open(s)
-	b.seedReceipts(db, receipts, mixedOutcomes)
-	b.seedQueue(db, receipts)
-	b.must(db.Close())
-	b.Logf("seeded %d receipts in %s", receipts.n, time.Since(start).Round(time.Second))
-
+	s := b.seed(stock{receipts: max(n, mixPeriod), mixed: true})
 	node := b.queueing(s.option(), "http://"+b.sink.addr)
 	b.refuse(node)
 	var examples []*strings.Replacer
-	for _, i := range receipts.findable() {
-		examples = append(examples, strings.NewReplacer("<receipt>", inbound.ReceiptIDs.Format(receipts.id(i)), "<webhook>", webhookID(i),
-			"<yesterday>", start.Add(-24*time.Hour).UTC().Format(time.RFC3339)))
+	midway := s.findable[len(s.findable)/2].ID.Time().Format(time.RFC3339Nano)
+	for _, r := range s.findable {
+		examples = append(examples, strings.NewReplacer("<receipt>", inbound.ReceiptIDs.Format(r.ID), "<webhook>", r.WebhookID, "<midway>", midway))
 	}
 	return b.logIn(node, examples...)
 }

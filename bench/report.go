@@ -59,7 +59,9 @@ func printRows(w io.Writer, rows []row) {
 	_, _ = fmt.Fprintln(table, "\nmeasure\tbase\tproduct\tratio (range)\tmust\taim\t")
 	for _, r := range rows {
 		figure, base, ratio := median(r.product), "", ""
-		if r.base != nil {
+		if r.base == nil && len(r.product) > 1 {
+			ratio = fmt.Sprintf("("+r.unit+"-"+r.unit+")", slices.Min(r.product), slices.Max(r.product))
+		} else if r.base != nil {
 			ratios := make([]float64, len(r.base))
 			for i := range ratios {
 				ratios[i] = r.product[i] / r.base[i]

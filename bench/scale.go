@@ -23,24 +23,43 @@ func (b *bench) fullStore() {
 	tenthStore, fullStore := fraction(10), fraction(1)
 	tenth, full := b.product(b.binary, tenthStore.option()), b.product(b.binary, fullStore.option())
 
-	publishing := b.fullSpeed(b.toHealthy())
+	publishing := b.fullSpeed(b.publish)
 	b.throughput("scale-out", "outbound with a full store, against a tenth", atLeast(0.7, 0.9), tenth, full, publishing)
 	b.throughput("scale-in", "inbound with a full store, against a tenth", atLeast(0.7, 0.9), tenth, full, b.fullSpeed(webhook))
-	b.reportMemory("peak resident memory with a full store", full)
+	b.reportMemory("peak resident memory with a full store", atMost(256, 128), full)
 
 	tenth.Kill()
 	full.Stop()
 	b.age(fullStore, retriesSpan)
-	before := failing.requests.Load()
-	full.Restart()
-	first := b.drive(full, b.steady(b.toHealthy()))
-	b.alternate(side{"all overdue", func() result { return b.drive(full, publishing) }})
-	if failing.requests.Load() == before {
-		b.Fatalf("the overdue backlog got no attempts, so the rounds show nothing")
+	b.restartOverdue(full, failing)
+}
+
+// restartOverdue measures a stopped node whose whole backlog is due. Each round starts it, sends
+// a steady load from the first moment, and then publishes at full speed to find the peak of memory.
+func (b *bench) restartOverdue(n node, failing *troubled) {
+	var peaks []float64
+	results := b.alternate(b.alone(b.steady(b.publish)), side{"all overdue", func() result {
+		before := failing.requests.Load()
+		n.Restart()
+		defer n.Stop()
+		first := b.drive(n, b.steady(b.publish))
+		b.drive(n, b.fullSpeed(b.publish))
+		if failing.requests.Load() == before {
+			b.Fatalf("the overdue backlog got no attempts, so the round shows nothing")
+		}
+		if peak, known := peakMiB(n); known {
+			peaks = append(peaks, peak)
+		}
+		return first
+	}})
+	b.reportP99("healthy p99 just after a restart with all of it overdue, against alone", atMost(10, 2), results[0], results[1])
+	if peaks != nil {
+		b.rows = append(b.rows, row{"peak resident memory then", "%.0f MiB", nil, peaks, atMost(192, 128)})
 	}
-	b.reportMemory("the same, with the whole backlog overdue", full)
-	b.rows = append(b.rows, row{"healthy p99 at 200/s just after starting with it overdue", "%.2f ms", nil, []float64{millis(first.p99)}, goal{}})
-	b.profile("scale-overdue", full, publishing)
+	if b.output != "" {
+		n.Restart()
+		b.profile("overdue", n, b.steady(b.publish))
+	}
 }
 
 // peakMiB returns the most that the node's process has ever had resident, where there is a /proc.
@@ -51,11 +70,11 @@ func peakMiB(n node) (peak float64, known bool) {
 	return peak / 1024, err == nil
 }
 
-func (b *bench) reportMemory(name string, n node) {
+func (b *bench) reportMemory(name string, g goal, n node) {
 	peak, known := peakMiB(n)
 	if !known {
 		b.Logf("skipped: %s needs /proc", name)
 		return
 	}
-	b.rows = append(b.rows, row{name, "%.0f MiB", nil, []float64{peak}, atMost(256, 128)})
+	b.rows = append(b.rows, row{name, "%.0f MiB", nil, []float64{peak}, g})
 }

@@ -27,14 +27,13 @@ func (b *bench) tenants() {
 	many.Restart()
 
 	from := func(secret func(tenant int) string) load {
-		l := b.fullSpeed(func(serial int, payload string) (string, string, []string) {
+		l := b.fullSpeed(func(client *http.Client, n node, serial int, payloads []string) error {
 			tenant := serial * 7919 % count // a prime stride
-			return fmt.Sprint("/hooks/t", tenant), payload, testrig.Signed(secret(tenant), "msg_"+rand.Text(), time.Now(), payload)
+			return post(client, fmt.Sprint(n.URL, "/hooks/t", tenant), payloads[0], testrig.Signed(secret(tenant), "msg_"+rand.Text(), time.Now(), payloads[0]))
 		})
 		l.otherSecrets = true
 		return l
 	}
-	b.rounds *= headlineRounds
 	results := b.alternate(b.under("one secret", one, from(func(int) string { return testrig.Secret })), b.under("tenants", many, from(secretOf)))
 	b.reportThroughput(fmt.Sprintf("inbound with %d tenants, against one secret", count), atLeast(0.9, 0), results[0], results[1])
 	b.profile("tenants", many, from(secretOf))

@@ -8,6 +8,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/internal/schema1"
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
+	"github.com/caddywebhooks/caddy-webhooks/internal/timeid"
 )
 
 // upgrade starts a node on a store of release 0.1.0 whose queue has a large
@@ -27,7 +28,7 @@ func (b *bench) upgrade() {
 	if destination.Pending != n {
 		b.Fatalf("%d of %d queued webhooks are pending after the upgrade", destination.Pending, n)
 	}
-	b.reportMemory("upgrade of 1,000,000 queued webhooks: peak resident memory", node)
+	b.reportMemory("upgrade of 1,000,000 queued webhooks: peak resident memory", atMost(256, 128), node)
 	b.rows = append(b.rows,
 		row{"the same: until the node serves", "%.1f s", nil, []float64{serving.Seconds()}, goal{}},
 		row{"the same: until the last has moved", "%.1f s", nil, []float64{took.Seconds()}, goal{}},
@@ -43,13 +44,17 @@ func (b *bench) awaitUpgrade(n node) {
 }
 
 func (b *bench) seedReleased(n int, app string) seeded {
-	start, ids, body := time.Now(), newReceiptSeries(n), b.payloads()(0)
+	start, body := time.Now(), b.payloads()(0)
+	// The webhooks have arrived evenly over the last three days.
+	first := timeid.FirstAt(start.Add(-72*time.Hour)) + 1
+	step := (timeid.FirstAt(start) - first) / timeid.ID(n)
 	s := seeded{path: filepath.Join(b.TempDir(), "webhooks.db")}
-	old, queue := schema1.Create(b, s.path, ""), schema1.Queue{ID: ids.first, Source: source, URL: app}
+	old, queue := schema1.Create(b, s.path, ""), schema1.Queue{ID: first, Source: source, URL: app}
 	old.AddQueue(queue)
 	for i := range n {
+		id := first + timeid.ID(i)*step
 		old.Add(schema1.Webhook{
-			ID: ids.id(i), Queue: queue, WebhookID: webhookID(i), RememberedUntil: ids.id(i).Time().Add(96 * time.Hour),
+			ID: id, Queue: queue, WebhookID: webhookID(i), RememberedUntil: id.Time().Add(96 * time.Hour),
 			Head: schema1.Head(webhookID(i), "192.0.2.1"), Body: body,
 			State: schema1.Pending, Failures: 1, At: start.Add(retriesSpan / time.Duration(n) * time.Duration(i)),
 		})

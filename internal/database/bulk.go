@@ -41,6 +41,13 @@ func BulkUpdate(columns, update string) *Bulk {
 	})
 }
 
+// BulkDelete returns the Bulk that deletes a table's rows by some integer columns, with which its primary key begins.
+func BulkDelete(table, columns string) *Bulk {
+	return newBulk(columns, func(names, _, rows string) string {
+		return `WITH given (` + names + `) AS (` + rows + `) DELETE FROM ` + table + ` WHERE (` + names + `) IN (SELECT * FROM given)`
+	})
+}
+
 func newBulk(columns string, spell func(names, orFail, rows string) string) *Bulk {
 	var names, arrays []string
 	for column := range strings.SplitSeq(columns, ",") {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"modernc.org/sqlite"
 )
 
 const (
@@ -32,6 +34,7 @@ const (
 // writes, which then wait only for the rest, and for the readers.
 type logState struct {
 	size    int64 // since the log last started over; its file may be longer
+	unread  int64 // bytes written since size was read
 	commits int
 	// copied is closed when the copy in progress, if any, has ended.
 	copied chan struct{}
@@ -57,7 +60,10 @@ func (e *sqliteEngine) prepare(bytes int64) {
 func (e *sqliteEngine) tidy() {
 	before := e.log.size
 	e.log.commits++
-	e.readLogSize()
+	// Asking for the log's size costs about as much as storing a few webhooks, so small commits share one reading.
+	if e.log.unread += e.bytesWritten(); e.log.unread >= e.space.logLimit()/128 || !e.committed {
+		e.readLogSize()
+	}
 	if e.unmeasured += max(e.log.size-before, 0); e.unmeasured >= e.space.logLimit()/8 {
 		e.checkSpace()
 	}
@@ -70,8 +76,19 @@ func (e *sqliteEngine) tidy() {
 	e.advanceCheckpoint(long && !e.log.stuck)
 }
 
+// bytesWritten returns how much the writing connection has added to the log since the last call.
+func (e *sqliteEngine) bytesWritten() int64 {
+	var pages int
+	_ = e.conn.Raw(func(conn any) (err error) {
+		pages, _, err = conn.(sqlite.DBStatus).Status(sqlite.DBStatusCacheWrite, true)
+		return err
+	})
+	return int64(pages) * pageSize
+}
+
 func (e *sqliteEngine) readLogSize() {
 	var busy, pages, copied int64
+	e.log.unread = 0
 	if e.pragma(`wal_checkpoint(NOOP)`, &busy, &pages, &copied) == nil && busy == 0 {
 		if e.log.size = pages * pageSize; copied == pages {
 			e.log.size = 0 // the next write starts it over

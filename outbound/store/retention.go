@@ -44,7 +44,9 @@ func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 		removed := make([]outbound.ID, len(old))
 		for i, d := range old {
 			removed[i] = d.Message
-			tx.Exec(`DELETE FROM messages WHERE id = ? AND NOT EXISTS (SELECT 1 FROM deliveries WHERE message = ?)`, int64(d.Message), int64(d.Message))
+		}
+		if len(removed) > 0 {
+			tx.Exec(`DELETE FROM messages WHERE `+s.db.In("id")+` AND NOT EXISTS (SELECT 1 FROM deliveries WHERE message = id)`, database.List(s.db, removed))
 		}
 		unrouted, more, err := s.messageBatch(tx, `SELECT id FROM messages WHERE unrouted < ? ORDER BY unrouted LIMIT ?`, cutoff, batchSize)
 		if len(unrouted) > 0 {
@@ -62,10 +64,15 @@ func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 	return wait, err
 }
 
+var (
+	deleteDeliveries = database.BulkDelete("deliveries", "message, endpoint")
+	deleteAttempts   = database.BulkDelete("attempts", "message, endpoint")
+)
+
 func removeDeliveries(tx *database.Tx, deliveries []outbound.Delivery) {
 	for _, d := range deliveries {
-		tx.Exec(`DELETE FROM deliveries WHERE message = ? AND endpoint = ?`, int64(d.Message), int64(d.Endpoint))
-		tx.Exec(`DELETE FROM attempts WHERE message = ? AND endpoint = ?`, int64(d.Message), int64(d.Endpoint))
+		deleteDeliveries.Add(tx, int64(d.Message), int64(d.Endpoint))
+		deleteAttempts.Add(tx, int64(d.Message), int64(d.Endpoint))
 		count(tx, d.Endpoint, d.State, -1)
 	}
 }
