@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// adyenPayments is for payment events, where each item of the body signs eight of its
-// own fields. An item's reference, code and success name it, but Adyen does not
-// promise that they are unique, so they count as an id that is not signed.
+// adyenPayments verifies Adyen's payment events. Each item in the body has its own signature, over eight
+// of its fields. An item's pspReference, eventCode and success together serve as its id. Adyen does not
+// promise that they are unique, so that id is treated as one that is not signed.
 var adyenPayments = &mechanism{covers: someFields, signsType: true, parseSecret: secretParsers["hex"], verify: verifyAdyen, sign: signAdyen}
 
 const adyenItemName = "NotificationRequestItem"
@@ -36,13 +36,13 @@ func (i *adyenItem) signedText() string {
 	return strings.Join([]string{i.reference, i.original, i.account, i.merchantReference, i.value, i.currency, i.code, i.success}, ":")
 }
 
-// isUnambiguous reports whether the signed text can be cut into fields in one way only.
-// Adyen does not escape ':', so only the merchant's own reference may hold it.
+// isUnambiguous reports whether the signed text can be split into fields in only one way. Adyen joins the
+// fields with ':' and does not escape it, so only merchantReference may contain one.
 func (i *adyenItem) isUnambiguous() bool {
 	return !strings.Contains(i.reference+i.original+i.account+i.value+i.currency+i.code+i.success, ":")
 }
 
-// eachAdyenItem stops at the first item for which visit fails.
+// eachAdyenItem calls visit for each of a body's notificationItems, and stops at visit's first error.
 func eachAdyenItem(ctx context.Context, body Body, visit func(*adyenItem) error) (*Refusal, error) {
 	var item adyenItem
 	readItem := item.rule()
@@ -66,7 +66,7 @@ func verifyAdyen(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 		switch signature, err := base64.StdEncoding.DecodeString(item.signature); {
 		case item.signature == "":
 			failure = refuse(MalformedBody, "an item has no additionalData.hmacSignature: give the webhook an HMAC key at Adyen")
-		case err != nil || !item.isUnambiguous() || !p.verifier.signedText(sha256.New, item.signedText(), signature):
+		case err != nil || !item.isUnambiguous() || !p.verifier.matchesText(sha256.New, item.signedText(), signature):
 			failure = mismatch()
 		}
 		if failure != nil {
@@ -90,11 +90,11 @@ func verifyAdyen(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 // signAdyen signs each item of a payment event, or the whole of any other body.
 func signAdyen(secret []byte, d Draft) (signed Signed, err error) {
 	var signatures []string
-	refusal, _ := eachAdyenItem(context.Background(), pieces{d.Body}, func(item *adyenItem) error { // reading memory does not fail
+	refusal, _ := eachAdyenItem(context.Background(), memoryBody{d.Body}, func(item *adyenItem) error { // reading memory does not fail
 		signatures = append(signatures, base64.StdEncoding.EncodeToString(macOf(sha256.New, secret, item.signedText())))
 		return nil
 	})
-	if !valueAt(pieces{d.Body}.Open(), "notificationItems").exists() {
+	if !valueAt(memoryBody{d.Body}.Open(), "notificationItems").exists() {
 		return d.signed(Header{"HmacSignature", base64.StdEncoding.EncodeToString(macOf(sha256.New, secret, string(d.Body)))}), nil
 	}
 	var event struct {

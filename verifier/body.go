@@ -19,22 +19,22 @@ type Body interface {
 	Size() int64
 }
 
-// pieces is a Body in memory.
-type pieces [][]byte
+// A memoryBody is a Body in memory, in one or more pieces.
+type memoryBody [][]byte
 
-func (p pieces) Open() io.Reader {
+func (p memoryBody) Open() io.Reader {
 	buffers := net.Buffers(slices.Clone(p))
 	return &buffers
 }
 
-func (p pieces) Size() (size int64) {
+func (p memoryBody) Size() (size int64) {
 	for _, piece := range p {
 		size += int64(len(piece))
 	}
 	return size
 }
 
-// hashOf writes a body and the text around it to a new or reset hash, and returns its sum.
+// hashOf returns the hash of before, the body and after, in that order. state must be new or reset.
 func hashOf(state hash.Hash, before string, body Body, after string) ([]byte, error) {
 	scratch := append(make([]byte, 0, max(len(before), len(after), state.Size())), before...)
 	state.Write(scratch)
@@ -45,10 +45,10 @@ func hashOf(state hash.Hash, before string, body Body, after string) ([]byte, er
 	return state.Sum(scratch[:0]), nil
 }
 
-// Some proofs cannot be checked as a stream: Ed25519 needs the whole message, and
-// a parser holds a whole value. maxBodyMemory bounds the strangers' bodies that are
-// worked on in that way at one time. A larger body is worked on alone, and one of
-// up to smallBody never waits.
+// Some signatures cannot be checked as a stream: Ed25519 needs the whole message in memory, and a parser
+// holds a whole value. maxBodyMemory limits the total size of the unverified bodies that are held for that
+// at one time. A body above that limit is processed alone. A body of up to smallBody bytes is not counted,
+// and never waits.
 const maxBodyMemory, smallBody = 8 << 20, 16 << 10
 
 var bodyMemory = semaphore.NewWeighted(maxBodyMemory)
@@ -65,14 +65,15 @@ func reserve(ctx context.Context, body Body) (release func(), err error) {
 	return func() { bodyMemory.Release(weight) }, nil
 }
 
-// load returns a prefix and the whole body. The caller has called reserve.
+// load returns prefix and the whole body in one slice. The caller must have called reserve.
 func load(prefix string, body Body) ([]byte, error) {
 	whole := make([]byte, int64(len(prefix))+body.Size())
 	_, err := io.ReadFull(body.Open(), whole[copy(whole, prefix):])
 	return whole, err
 }
 
-// A watchedReader keeps its reader's error, so that a broken disk is not taken for a malformed body.
+// A watchedReader remembers its reader's error, so that a failure of the disk is not reported as a
+// malformed body.
 type watchedReader struct {
 	io.Reader
 	err error
@@ -86,8 +87,8 @@ func (w *watchedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// parseUnverified runs a parser on a stranger's body, once there is room for it.
-// form says in words what the parser takes.
+// parseUnverified runs a parser on a body that has not been verified, after waiting for reserve. If the
+// parser fails, the refusal says "the body is not" and then form.
 func parseUnverified(ctx context.Context, body Body, form string, parse func(io.Reader) error) (*Refusal, error) {
 	release, err := reserve(ctx, body)
 	if err != nil {

@@ -20,8 +20,8 @@ func (s *Scheme) IsChallenge(h http.Header) bool {
 	return s.Name() == Standard && len(h[ChallengeHeader]) > 0
 }
 
-// AnswerChallenge returns the ChallengeResponseHeader value for a request that
-// IsChallenge, made with the newest key that can answer.
+// AnswerChallenge returns the value of ChallengeResponseHeader for a request for which IsChallenge is
+// true. It uses the newest key that can answer a challenge.
 func (v *Verifier) AnswerChallenge(h http.Header) (string, *Refusal) {
 	if v.Name() != Standard {
 		return "", refuse(ChallengeUnsupported, "only the standard scheme answers a challenge")

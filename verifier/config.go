@@ -53,30 +53,30 @@ type Config struct {
 	// DefaultTolerance, and into the past also the span of the sender's retries,
 	// unless it is known to renew the timestamp.
 	Tolerance time.Duration
-	// DedupeOff says that the caller remembers no ids. The default Tolerance is
-	// then not widened.
+	// DedupeOff says that the caller remembers no ids. The default Tolerance is then not extended by the span
+	// of the sender's retries, since nothing would stop a replay in that time.
 	DedupeOff bool
-	// VerifyToken is the second secret of Meta's handshake.
+	// VerifyToken is the token that Meta must show in its handshake. It is not the signing secret.
 	VerifyToken string
 
 	// Audience binds a message to this receiver, where the provider has one key for
 	// all its customers: PayPal's webhook id, the ARNs of SNS topics, or Pub/Sub's
 	// audience and then its service account.
 	Audience []string
-	// Transport fetches such a provider's keys. Without it, every fetch fails.
+	// Transport fetches the keys of PayPal, SNS and Pub/Sub. Without it, every fetch fails.
 	Transport http.RoundTripper
 	// ClientIP returns the address of the client whose request is being verified, given
 	// the context of VerifyBody. With it, a flood of made-up keys from some addresses does
 	// not keep the provider's own key from being fetched. Default: no address is known.
 	ClientIP func(context.Context) netip.Addr
-	// KeyCache keeps those keys, and may outlive the Verifier. Default: one of its own.
+	// KeyCache keeps the fetched keys, and may outlive the Verifier. Default: a new, empty cache.
 	KeyCache *KeyCache
 	// Roots are the authorities of PayPal's certificates. Default: the system's.
 	Roots *x509.CertPool
 }
 
-// New checks c and returns its Verifier, for many requests. An error names the
-// setting at fault and never quotes a key.
+// New checks c and returns a Verifier that is meant to serve many requests. An error names the setting at
+// fault, and never quotes a key.
 func New(c Config) (*Verifier, error) {
 	s, err := NewScheme(c)
 	if err != nil {

@@ -9,9 +9,10 @@ import (
 	"time"
 )
 
-// DetectScheme returns the name of a preset whose signature header is in h, or ""
-// if there is none. Several providers use one header, or send another's beside
-// their own; a scheme of the first release is then preferred.
+// DetectScheme returns the name of a preset whose signature header is in h, or "" if there is none. More
+// than one may fit, because some providers use the same header name, and some send another provider's
+// header beside their own. A scheme that version 0.1.0 had is then preferred, since package upgrade uses
+// this on the requests that version stored.
 func DetectScheme(h http.Header) (name string) {
 	for _, p := range presets {
 		if m := p.mechanismFor(h); m.isIn(h) && m.credential.Header != authorization {
@@ -24,8 +25,8 @@ func DetectScheme(h http.Header) (name string) {
 	return name
 }
 
-// FittingSchemes returns the presets in which a key verifies a captured request,
-// whatever its timestamp. Where several do, it keeps those whose other headers the request has.
+// FittingSchemes returns the presets in which a key verifies a captured request, ignoring its timestamp.
+// If there are several, it keeps those whose id and event type headers the request has.
 func FittingSchemes(key Key, r Request, body []byte) []string {
 	return bestPresets(r, func(p *preset) bool {
 		v, err := New(Config{Scheme: p.name, Keys: []Key{key}})
@@ -37,7 +38,8 @@ func FittingSchemes(key Key, r Request, body []byte) []string {
 	})
 }
 
-// LikelySchemes returns the presets in whose form a request's headers are.
+// LikelySchemes returns the presets whose signature headers the request has, in the right format. It
+// checks no signature.
 func LikelySchemes(r Request) []string {
 	return bestPresets(r, func(p *preset) bool {
 		m := p.mechanismFor(r.Header)
@@ -49,7 +51,8 @@ func LikelySchemes(r Request) []string {
 	})
 }
 
-// bestPresets returns those that fit and have the most of their headers for the id and the type in r.
+// bestPresets returns the names of the presets for which fits is true. Of those, it keeps the ones for
+// which r has the most of the preset's id header and event type header.
 func bestPresets(r Request, fits func(*preset) bool) (names []string) {
 	best := 0
 	for _, p := range presets {
@@ -68,7 +71,8 @@ func bestPresets(r Request, fits func(*preset) bool) (names []string) {
 	return names
 }
 
-// withHint adds to a refusal that the request looks like another preset's, if it does.
+// withHint appends to the refusal of a malformed request the name of another preset that the request seems
+// to be signed in, if there is one.
 func (s *Scheme) withHint(refusal *Refusal, r Request) *Refusal {
 	if refusal == nil || !refusal.Malformed() {
 		return refusal
@@ -87,16 +91,16 @@ func (s *Scheme) withHint(refusal *Refusal, r Request) *Refusal {
 	return refusal
 }
 
-// matchCaptured checks the proof of a request in memory, and not its time.
+// matchCaptured checks the signature of a request whose body is in memory. It ignores the timestamp's age.
 func (v *Verifier) matchCaptured(r Request, body []byte) (Pending, *Refusal) {
 	p, refusal := v.read(r, time.Time{})
 	if refusal == nil {
-		refusal = p.screen()
+		refusal = p.precheck()
 	}
 	if refusal != nil {
 		return p, v.withHint(refusal, r)
 	}
-	refusal, err := p.match(context.Background(), pieces{body})
+	refusal, err := p.match(context.Background(), memoryBody{body})
 	if err != nil { // reading memory does not fail
 		refusal = refuse(ProviderUnavailable, "%v", ErrProviderUnavailable)
 	}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +14,7 @@ import (
 
 // A Diagnosis says whether a captured request would pass, and if not, why.
 type Diagnosis struct {
-	// Matches is whether the signature matches as things are.
+	// Matches is true if the signature matches the given key and body, with no correction to either.
 	Matches bool
 	// ID is that of the webhook's Identity, if the signature matches.
 	ID string
@@ -23,31 +22,27 @@ type Diagnosis struct {
 	Faults []Refusal
 }
 
-// Reasons that only a Diagnosis gives, having found what would make the
-// signature match.
+// These reasons appear only in a Diagnosis.
 const (
+	// SecretMisread means that the signature matches if the secret is decoded in another way.
 	SecretMisread Reason = "secret_misread"
-	BodyChanged   Reason = "body_changed"
+	// BodyChanged means that the signature matches the body as it probably was before something changed it.
+	BodyChanged Reason = "body_changed"
 )
 
-// Diagnose is DiagnoseRequest for a POST in a scheme that does not read the URL.
-func Diagnose(c Config, h http.Header, body []byte, arrived time.Time) (Diagnosis, error) {
-	return DiagnoseRequest(c, Request{Method: http.MethodPost, Header: h}, body, arrived)
-}
-
-// DiagnoseRequest checks a request that arrived at the given time. Unlike a Verifier
-// it goes on past the first fault, and tries the usual mistakes, so it is too
-// slow for requests from strangers.
+// DiagnoseRequest checks a request that arrived at the given time. Unlike a Verifier, it continues after
+// the first fault and tries corrections for the usual mistakes. That makes it too slow for untrusted
+// requests.
 func DiagnoseRequest(c Config, request Request, body []byte, arrived time.Time) (Diagnosis, error) {
 	if p, err := findPreset(c.Scheme); err == nil && p.mechanism.fetchesKeys() {
 		return Diagnosis{}, fmt.Errorf("the %s scheme is checked with a key from its provider, and not with one of yours: "+
 			"see the running gateway's log or refusals for why a request fails", p.name)
 	}
-	readings := otherReadings(c)
+	keyGuesses := guessKeys(c)
 	v, err := New(c)
 	if err != nil {
 		// A secret that cannot be decoded may be right as text.
-		if fault := findMistake(readings, request, body); fault != nil {
+		if fault := findMistake(keyGuesses, request, body); fault != nil {
 			return Diagnosis{Faults: fault}, nil
 		}
 		return Diagnosis{}, err
@@ -56,12 +51,12 @@ func DiagnoseRequest(c Config, request Request, body []byte, arrived time.Time) 
 	p, refusal := v.matchCaptured(request, body)
 	switch {
 	case refusal == nil:
-		identity, _ := p.identify(pieces{body}) // reading memory does not fail
+		identity, _ := p.identify(memoryBody{body}) // reading memory does not fail
 		d.Matches, d.ID = true, identity.ID
 	case refusal.Reason != SignatureMismatch && refusal.Reason != SecretMismatch:
 		return Diagnosis{Faults: []Refusal{*refusal}}, nil
 	default:
-		if d.Faults = findMistake(append([]reading{{config: c}}, readings...), request, body); d.Faults == nil {
+		if d.Faults = findMistake(append([]keyGuess{{config: c}}, keyGuesses...), request, body); d.Faults == nil {
 			d.Faults = []Refusal{*refusal}
 		}
 	}
@@ -71,10 +66,11 @@ func DiagnoseRequest(c Config, request Request, body []byte, arrived time.Time) 
 	return d, nil
 }
 
-// findMistake returns the changes under which the signature matches, or nil.
-func findMistake(readings []reading, request Request, body []byte) (faults []Refusal) {
-	bodies := earlierBodies(body)
-	for _, r := range readings {
+// findMistake tries each guess at the key with each guess at the original body. It describes the first
+// combination that makes the signature match, or returns nil.
+func findMistake(keyGuesses []keyGuess, request Request, body []byte) (faults []Refusal) {
+	bodies := guessBodies(body)
+	for _, r := range keyGuesses {
 		v, err := New(r.config)
 		if err != nil {
 			continue
@@ -95,17 +91,17 @@ func findMistake(readings []reading, request Request, body []byte) (faults []Ref
 	return nil
 }
 
-// A reading is another way to understand a secret.
-type reading struct {
+// A keyGuess is a Config whose secret is decoded in another way, with the advice to give if that matches.
+type keyGuess struct {
 	config Config
 	advice string
 }
 
-func otherReadings(c Config) (readings []reading) {
+func guessKeys(c Config) (keyGuesses []keyGuess) {
 	add := func(kind KeyKind, text, advice string) {
 		other := c
 		other.Keys, other.EndpointID = []Key{{kind, text}}, ""
-		readings = append(readings, reading{other, advice})
+		keyGuesses = append(keyGuesses, keyGuess{other, advice})
 	}
 	for _, key := range c.Keys {
 		if key.Kind == PublicKey {
@@ -119,19 +115,20 @@ func otherReadings(c Config) (readings []reading) {
 		}
 		add(Secret, base64.StdEncoding.EncodeToString([]byte(key.Text+"\n")), "the sender's copy of the secret ends in a newline: remove it there")
 	}
-	return readings
+	return keyGuesses
 }
 
-// A variant is what a body may have been when it was signed.
-type variant struct {
+// A bodyGuess is what a body may have been when it was signed. change completes the sentence "the
+// signature matches the body …".
+type bodyGuess struct {
 	bytes  []byte
 	change string
 }
 
-func earlierBodies(body []byte) []variant {
+func guessBodies(body []byte) []bodyGuess {
 	const maxInflated = 64 << 20
 	trimmed, unix := bytes.TrimRight(body, "\r\n"), bytes.ReplaceAll(body, []byte("\r\n"), []byte("\n"))
-	variants := []variant{
+	variants := []bodyGuess{
 		{body, ""},
 		{trimmed, "without its final newline, which was added after signing"},
 		{slices.Concat(trimmed, []byte("\n")), "with one final newline, which was lost or changed after signing"},
@@ -143,12 +140,12 @@ func earlierBodies(body []byte) []variant {
 	var compact, indented bytes.Buffer
 	if json.Compact(&compact, body) == nil && json.Indent(&indented, compact.Bytes(), "", "  ") == nil {
 		variants = append(variants,
-			variant{compact.Bytes(), "as compact JSON: it was reformatted after signing"},
-			variant{indented.Bytes(), "as JSON indented by two spaces: it was reformatted after signing"})
+			bodyGuess{compact.Bytes(), "as compact JSON: it was reformatted after signing"},
+			bodyGuess{indented.Bytes(), "as JSON indented by two spaces: it was reformatted after signing"})
 	}
 	if r, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 		inflated, _ := io.ReadAll(io.LimitReader(r, maxInflated)) // a damaged body just does not match
-		variants = append(variants, variant{inflated, "once decompressed: it was gzipped after signing, and a signature must cover the bytes on the wire"})
+		variants = append(variants, bodyGuess{inflated, "once decompressed: it was gzipped after signing, and a signature must cover the bytes on the wire"})
 	}
 	return variants
 }

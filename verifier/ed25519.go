@@ -8,8 +8,9 @@ import (
 	"slices"
 )
 
-// ed25519Signatures never offers v1a to a verifier with an endpoint id: that
-// would admit what the sender signed for someone else.
+// ed25519Signatures returns the signatures that v's public keys may check: v2a if v has an endpoint id,
+// and otherwise v1a. A v1a signature names no endpoint, so accepting one beside v2a would let in a webhook
+// that the sender signed for another receiver.
 func (v *Verifier) ed25519Signatures(e envelope) [][]byte {
 	if v.endpointID != "" {
 		return e.v2a
@@ -43,7 +44,8 @@ func (p *Pending) matchesEd25519(ctx context.Context, signatures [][]byte, body 
 	}), nil
 }
 
-// ed25519Message is the digest that v2a signs, or without an endpoint id the content itself.
+// ed25519Message returns the bytes that Ed25519 signs. For v2a, which has an endpoint id, that is a
+// SHA-256 digest. For v1a it is the prefix and the whole body.
 func ed25519Message(endpointID, prefix string, body Body) ([]byte, error) {
 	if endpointID != "" {
 		return hashOf(sha256.New(), endpointID+"."+prefix, body, "")

@@ -16,14 +16,14 @@ const (
 	urlEncodedForm = "application/x-www-form-urlencoded"
 	multipartForm  = "multipart/form-data"
 
-	// maxFormParts and maxPartValue bound the work on a stranger's multipart form.
-	// net/url bounds the number of fields in the other kind.
+	// maxFormParts and maxPartValue limit the work on a multipart form that has not been verified. For a
+	// URL-encoded form, net/url limits the number of fields.
 	maxFormParts, maxPartValue = 1000, 1 << 10
 )
 
-// requireType refuses a body that is only partly signed unless its Content-Type is
-// one of these, in UTF-8. An app that read it as anything else could find other
-// values for the signed fields in the unsigned ones.
+// requireType refuses a request unless its Content-Type is one of kinds, in UTF-8. It is for schemes that
+// sign only some fields of the body. An app that parsed such a body in another format could find forged
+// values for the signed fields inside the unsigned ones.
 func requireType(h http.Header, kinds ...string) *Refusal {
 	kind, parameters, err := mime.ParseMediaType(h.Get("Content-Type"))
 	charset := parameters["charset"]
@@ -41,7 +41,8 @@ func mediaType(contentType string) (name, boundary string) {
 	return name, parameters["boundary"]
 }
 
-// withForm calls use with the fields of a URL-encoded body, while there is room to hold them.
+// withForm calls use with the fields of a URL-encoded body. The memory for them is reserved only until use
+// returns.
 func withForm(ctx context.Context, body Body, use func(url.Values)) (*Refusal, error) {
 	return parseUnverified(ctx, body, "a URL-encoded form", func(r io.Reader) error {
 		whole := make([]byte, body.Size())
@@ -56,7 +57,8 @@ func withForm(ctx context.Context, body Body, use func(url.Values)) (*Refusal, e
 	})
 }
 
-// readParts finds the first short value of each of some fields in a multipart form.
+// readParts reads a multipart form, and stores the first value of each field that fields names. It cuts a
+// value at maxPartValue bytes.
 func readParts(ctx context.Context, body Body, boundary string, fields map[string]*string) (*Refusal, error) {
 	return parseUnverified(ctx, body, "a multipart form", func(r io.Reader) error {
 		parts := multipart.NewReader(r, boundary)

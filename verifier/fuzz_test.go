@@ -73,9 +73,9 @@ func FuzzKeys(f *testing.F) {
 		secret, notSecret := ParseSecret(text)
 		_, notPublic := ParsePublicKey(text)
 		_, notPrivate := ParseSigningKey(text)
-		readings := slices.DeleteFunc([]error{notSecret, notPublic, notPrivate}, func(err error) bool { return err != nil })
-		if len(readings) > 1 || notSecret == nil && len(secret) == 0 {
-			t.Errorf("%q is read as %d kinds of key, and as the secret %q", text, len(readings), secret)
+		keyGuesses := slices.DeleteFunc([]error{notSecret, notPublic, notPrivate}, func(err error) bool { return err != nil })
+		if len(keyGuesses) > 1 || notSecret == nil && len(secret) == 0 {
+			t.Errorf("%q is read as %d kinds of key, and as the secret %q", text, len(keyGuesses), secret)
 		}
 	})
 }

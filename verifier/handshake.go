@@ -22,15 +22,17 @@ type Reply struct {
 	OfferedSecret string
 }
 
-// An unsignedHandshake answers a request that did not verify. It gets no key, so it
-// cannot sign a stranger's text. It returns two nils for a request that is no handshake.
+// An unsignedHandshake answers a provider's handshake that has no valid signature. It is given no key, so
+// it cannot be made to sign an attacker's text. It returns two nils for a request that is not a handshake.
 type unsignedHandshake func(s *Scheme, r Request, body []byte) (*Reply, *Refusal)
 
-// A signedHandshake answers a request that has been verified, or returns nil for an
-// event. It goes by the body alone, since a replay can have any other headers.
+// A signedHandshake answers a provider's handshake that has been verified, or returns nil for an ordinary
+// event. It must decide by the body alone, since whoever replays a request can change its unsigned
+// headers.
 type signedHandshake func(ctx context.Context, v Verified) (*Reply, error)
 
-// HasUnsignedHandshake reports whether a request that is refused may yet be one for AnswerUnsigned.
+// HasUnsignedHandshake reports whether the provider has a handshake without a signature. If so, a refused
+// request should be passed to AnswerUnsigned.
 func (s *Scheme) HasUnsignedHandshake() bool { return s.preset.unsigned != nil }
 
 // AnswerUnsigned answers a request that was refused, if it is the sender's handshake.
@@ -61,7 +63,7 @@ func okIf(isHandshake bool) *Reply {
 	return &Reply{Status: http.StatusOK}
 }
 
-// echo returns nil for an empty text.
+// echo returns a 200 whose body is text, or nil if text is empty.
 func echo(text string) *Reply {
 	if text == "" {
 		return nil
@@ -69,6 +71,8 @@ func echo(text string) *Reply {
 	return &Reply{Status: http.StatusOK, ContentType: "text/plain", Body: text}
 }
 
+// echoParameter returns a handshake that answers a request of the given method with the value of a query
+// parameter.
 func echoParameter(method, name string) unsignedHandshake {
 	return func(_ *Scheme, r Request, _ []byte) (*Reply, *Refusal) {
 		if r.Method != method {
@@ -97,10 +101,10 @@ func intercomProbe(_ *Scheme, r Request, _ []byte) (*Reply, *Refusal) {
 	return okIf(r.Method == http.MethodHead), nil
 }
 
-// slackCertificateCheck leaves a request with a signature refused: a 200 would lose
-// a command that was only signed with another secret.
+// slackCertificateCheck answers Slack's unsigned ssl_check. A request that has a signature stays refused:
+// it may be a real command that was signed with another secret, and a 200 would lose it.
 func slackCertificateCheck(s *Scheme, r Request, body []byte) (*Reply, *Refusal) {
-	form, _ := url.ParseQuery(string(body)) // the pairs that are in order are enough
+	form, _ := url.ParseQuery(string(body)) // malformed pairs are skipped
 	return okIf(r.Method == http.MethodPost && form.Get("ssl_check") == "1" && !s.preset.mechanism.isIn(r.Header)), nil
 }
 
@@ -110,18 +114,20 @@ func woocommercePing(_ *Scheme, r Request, body []byte) (*Reply, *Refusal) {
 	return okIf(r.Method == http.MethodPost && woocommercePingBody.Match(body)), nil
 }
 
-// notionTokenForm keeps a stranger's token harmless wherever it is shown or pasted.
+// notionTokenForm limits the characters of a verification token. Anyone can send one, and it must be
+// harmless wherever it is shown or pasted.
 var notionTokenForm = regexp.MustCompile(`^[\w-]{1,256}$`)
 
 func notionToken(_ *Scheme, r Request, body []byte) (*Reply, *Refusal) {
-	token := valueAt(pieces{body}.Open(), "verification_token").text()
+	token := valueAt(memoryBody{body}.Open(), "verification_token").text()
 	if r.Method != http.MethodPost || !notionTokenForm.MatchString(token) {
 		return nil, nil
 	}
 	return &Reply{Status: http.StatusOK, OfferedSecret: token}, nil
 }
 
-// notionTokenAgain keeps the secret from the app, when Notion resends one that is already configured.
+// notionTokenAgain answers Notion's handshake when it is signed with a secret that is already configured.
+// Its body contains that secret, and must not reach the app.
 func notionTokenAgain(_ context.Context, v Verified) (*Reply, error) {
 	return okIf(v.at("verification_token").exists()), nil
 }
@@ -135,8 +141,9 @@ func twitchChallenge(_ context.Context, v Verified) (*Reply, error) {
 	return echo(v.at("challenge").text()), nil
 }
 
-// discordPing tells two pings from an event. Type 0 is the ping of an events URL.
-// Type 1 is the ping of an interactions URL, but at an events URL it is any event.
+// discordPing answers Discord's two kinds of ping. Type 0 is the ping of an events URL. Type 1 is the ping
+// of an interactions URL, but every event at an events URL has type 1 too, so a body with an "event"
+// member is never a ping.
 func discordPing(_ context.Context, v Verified) (*Reply, error) {
 	switch kind := v.at("type").number(); {
 	case kind != "0" && kind != "1", v.at("event").exists():

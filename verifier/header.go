@@ -27,8 +27,8 @@ func required(h http.Header, name string) (string, *Refusal) {
 	return value, refusal
 }
 
-// requiredAfter returns what follows a prefix in a required header. Authorization
-// may have its prefix in any case. what names the rest, as in "<hex>".
+// requiredAfter returns what follows a prefix in a required header. In Authorization, the prefix may be in
+// any case. what describes the rest of the value for a refusal, as in "<hex>".
 func requiredAfter(h http.Header, name, prefix, what string) (string, *Refusal) {
 	value, refusal := required(h, name)
 	if refusal != nil {

@@ -10,23 +10,24 @@ import (
 	"strings"
 )
 
-// A headerFormat reads and writes the headers that an [HMAC] describes. The
-// providers that sign with a private key lay theirs out in the same way.
+// A headerFormat reads and writes the headers that an [HMAC] describes. Discord, SendGrid and PayPal sign
+// with a private key and not with an HMAC, but their headers have the same layout, so they use it too.
 type headerFormat struct {
 	HMAC
 	template template
 	encoding encoding
-	// These names are canonical. Those in HMAC are as the provider spells them.
+	// These header names are in canonical form. The ones in HMAC are as the provider spells them.
 	headers                   []string
 	idHeader, timestampHeader string
 }
 
-// mechanism returns one that lacks its keys, verify and sign.
+// mechanism returns a mechanism that reads these headers. The caller must add a key parser, verify and
+// sign.
 func (f *headerFormat) mechanism() *mechanism {
 	return &mechanism{
 		headers: f.headers, timeFormat: f.TimeFormat, signsURL: f.template.has(urlPart), signsID: f.template.has(idPart),
 		id: f.ID.canonical(), eventType: f.Type.canonical(), read: f.read,
-		screen: func(_ *Verifier, e envelope) *Refusal {
+		precheck: func(_ *Verifier, e envelope) *Refusal {
 			if len(e.signatures) == 0 {
 				return noUsableSignature()
 			}
@@ -48,8 +49,8 @@ func (f *headerFormat) read(r Request) (e envelope, refusal *Refusal) {
 	if refusal != nil {
 		return envelope{}, refusal
 	}
-	if border := f.template.idBorder(); border != "" && strings.Contains(e.id, border) {
-		return envelope{}, refuse(MalformedHeader, "the id holds %q, so the signature does not tell where the id ends", border)
+	if delimiter := f.template.idDelimiter(); delimiter != "" && strings.Contains(e.id, delimiter) {
+		return envelope{}, refuse(MalformedHeader, "the id holds %q, so the signature does not tell where the id ends", delimiter)
 	}
 	e.before, e.after = f.fill(e.id, e.timestamp, r.Method, r.URL)
 	return e, nil
@@ -118,12 +119,12 @@ func (f *headerFormat) readFields(name, list string, e *envelope) *Refusal {
 	return nil
 }
 
-// form shows what the signature's header must look like.
+// form describes the value of the signature header for a refusal, as in "t=<seconds>,v1=<hex>".
 func (f *headerFormat) form() string {
 	return f.value("<id>", "<"+string(f.TimeFormat)+">", "<"+f.Encoding+">")
 }
 
-// value returns the signature's header.
+// value returns the value of the signature header.
 func (f *headerFormat) value(id, timestamp, signature string) string {
 	if f.Separator == "" {
 		return f.Prefix + signature
@@ -151,13 +152,13 @@ func (f *headerFormat) signHMAC(secret []byte, d Draft) (signed Signed, err erro
 	if f.template.has(urlPart) && d.URL == "" {
 		return signed, ErrNeedsURL
 	}
-	if path := f.Timestamp.Body; path != "" && !valueAt(pieces{d.Body}.Open(), path).exists() {
+	if path := f.Timestamp.Body; path != "" && !valueAt(memoryBody{d.Body}.Open(), path).exists() {
 		if d.Body, err = f.withTimestamp(d.Body, timestamp); err != nil {
 			return signed, err
 		}
 	}
 	before, after := f.fill(d.ID, timestamp, cmp.Or(d.Method, http.MethodPost), d.URL)
-	mac, err := hashOf(hmac.New(hashes[f.Hash], secret), before, pieces{d.Body}, after)
+	mac, err := hashOf(hmac.New(hashes[f.Hash], secret), before, memoryBody{d.Body}, after)
 	return d.signed(f.write(d.ID, timestamp, mac)...), err
 }
 

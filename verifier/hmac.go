@@ -20,7 +20,7 @@ const hmacScheme = "hmac"
 type HMAC struct {
 	// The header that holds the signature. Required.
 	Header string `json:"header,omitempty"`
-	// What the header's value starts with, such as "sha256=".
+	// What the header's value starts with, such as "sha256=". Default: nothing.
 	Prefix string `json:"prefix,omitempty"`
 
 	// What separates the fields of a header such as "t=…,v1=…". Default: the header
@@ -49,7 +49,7 @@ type HMAC struct {
 	// Where the event type is. Default: there is none.
 	Type Location `json:"type,omitzero"`
 
-	// moreHeaders hold a signature too, each by another of the sender's keys.
+	// moreHeaders are further signature headers, for a provider that sends one for each of its keys.
 	moreHeaders []string
 	// rewriteURL changes the URL as the sender does before it signs.
 	rewriteURL *strings.Replacer
@@ -120,7 +120,8 @@ func (h HMAC) check() error {
 		h.ID.check("id", hasFields), h.Type.check("type", false))
 }
 
-// checkCoverage refuses a template that does not fit where the timestamp and the id are.
+// checkCoverage checks the template against the locations of the timestamp and the id. A timestamp outside
+// the body must be signed, and the template can name only a timestamp or an id that is outside the body.
 func (h HMAC) checkCoverage(t template) error {
 	outsideBody := func(l Location) bool { return l.Header != "" || l.Field != "" }
 	switch {

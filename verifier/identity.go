@@ -7,8 +7,8 @@ import (
 	"net/http"
 )
 
-// An Identity tells a verified webhook from the sender's others. Two requests
-// with equal ID and BodyDigest are copies of one webhook, unless the ID is empty.
+// An Identity distinguishes a verified webhook from the sender's other webhooks. Two requests with equal
+// ID and BodyDigest are copies of one webhook, unless the ID is empty.
 type Identity struct {
 	// ID is the sender's id for the webhook. If it gave none, ID is the SHA-256
 	// of the signed content, in hex, where that includes a time. Otherwise it is
@@ -33,7 +33,7 @@ func (p Pending) identify(body Body) (identity Identity, err error) {
 	if m.timeFormat != "" {
 		signed := body
 		if m.covers != wholeBody {
-			signed = pieces{}
+			signed = memoryBody{}
 		}
 		digest, err := hashOf(sha256.New(), e.before, signed, e.after)
 		if err != nil {
@@ -55,6 +55,7 @@ func (p *preset) idOf(m *mechanism, e envelope, body Body) string {
 		return e.id
 	}
 	value := valueAt(body.Open(), m.id.Body)
+	// Version 0.1.0 ignored a numeric id, and stores remember ids as that version read them.
 	if p.inFirstRelease {
 		return value.text()
 	}
@@ -69,5 +70,5 @@ func SentID(schemeName string, h http.Header, body []byte) string {
 	}
 	m := p.mechanismFor(h)
 	e, _ := m.readEnvelope(Request{Header: h})
-	return p.idOf(m, e, pieces{body})
+	return p.idOf(m, e, memoryBody{body})
 }

@@ -16,7 +16,7 @@ func identityOf(t *testing.T, v *Verifier, h http.Header, body string) Identity 
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
-	verified, refusal, err := p.VerifyBody(t.Context(), pieces{[]byte(body)}, testTime)
+	verified, refusal, err := p.VerifyBody(t.Context(), memoryBody{[]byte(body)}, testTime)
 	if refusal != nil || err != nil {
 		t.Fatal(refusal, err)
 	}

@@ -9,15 +9,15 @@ import (
 	"strings"
 )
 
-// maxJSONMembers bounds the fields and items that a strictJSON looks at one by one.
-// What it skips costs only a scan, and encoding/json bounds the depth of that.
+// maxJSONMembers limits how many object members and array items a strictJSON visits one by one. A value
+// that it skips is only scanned, and encoding/json limits the depth of such a value.
 const maxJSONMembers = 100_000
 
 var errJSONShape = errors.New("the JSON does not have the expected shape")
 
-// A strictJSON reads a stranger's JSON in one pass, for a scheme whose proof is in
-// the body. The app will parse the same bytes with another parser, and must find the
-// values that were verified. So a field that is read may be given only once, and in no other case.
+// A strictJSON reads unverified JSON in one pass, for a scheme whose signature is in the body. The app
+// will parse the same bytes with another parser, and must find the same values that were verified. So a
+// field that is read may appear only once, and never with its name in another letter case.
 type strictJSON struct {
 	decoder *json.Decoder
 	members int
@@ -26,7 +26,8 @@ type strictJSON struct {
 // A jsonRule reads the next value.
 type jsonRule func(*strictJSON) error
 
-// parseStrictJSON reads a whole body by a rule. form says in words what the rule takes.
+// parseStrictJSON reads a whole body with rule. If that fails, the refusal says "the body is not" and then
+// form.
 func parseStrictJSON(ctx context.Context, body Body, form string, rule jsonRule) (*Refusal, error) {
 	return parseUnverified(ctx, body, form, func(r io.Reader) error {
 		j := &strictJSON{decoder: json.NewDecoder(r)}
@@ -41,7 +42,7 @@ func parseStrictJSON(ctx context.Context, body Body, form string, rule jsonRule)
 	})
 }
 
-// each calls member for each member of the object or array that open begins.
+// each reads an object or an array, whichever open begins, and calls member to read each member or item.
 func (j *strictJSON) each(open json.Delim, member func() error) error {
 	if token, err := j.decoder.Token(); err != nil || token != open {
 		return errJSONShape

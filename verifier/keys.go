@@ -85,8 +85,8 @@ func random(n int) []byte {
 	return b
 }
 
-// decodeBase64 takes padding or leaves it. It refuses line breaks, which the
-// decoder would skip, joining two keys in one file into a third.
+// decodeBase64 decodes base64 with or without padding. It refuses line breaks. The standard decoder skips
+// them, and so would read a file with two keys as one wrong key.
 func decodeBase64(text string) ([]byte, error) {
 	if i := strings.IndexAny(text, "\r\n"); i >= 0 {
 		return nil, base64.CorruptInputError(i)

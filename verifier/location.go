@@ -26,7 +26,8 @@ func inHeader(name string) Location { return Location{Header: name} }
 func inField(key string) Location   { return Location{Field: key} }
 func inBody(path string) Location   { return Location{Body: path} }
 
-// check refuses what cannot be the Location of the named setting.
+// check returns an error if l is not a valid Location for the named setting. hasFields says whether the
+// signature header is a list of fields.
 func (l Location) check(setting string, hasFields bool) error {
 	switch {
 	case l != inHeader(l.Header) && l != inField(l.Field) && l != inBody(l.Body):

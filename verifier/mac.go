@@ -10,8 +10,8 @@ import (
 // A macKey computes an HMAC without copying the body.
 type macKey struct {
 	secret []byte
-	// states keeps keyed states for reuse: setting one up costs as much as hashing
-	// a small webhook. It is nil for a key that serves one request.
+	// states pools HMAC states that already have the key, which saves setting one up for each request. It is
+	// nil for a key that serves only one request, as a tenant's does.
 	states *sync.Pool
 }
 
@@ -32,8 +32,9 @@ func (k macKey) sum(newHash hashFunc, before string, body Body, after string) ([
 
 type hashFunc = func() hash.Hash
 
-// matchesMAC reports whether any secret made any of the envelope's signatures over
-// the body and the text around it. A scheme must always call it with the same hash.
+// matchesMAC reports whether one of the envelope's signatures is the HMAC, under one of the secrets, of
+// the body and the signed text around it. A scheme must always pass the same hash, because each key's
+// states are reused.
 func (p *Pending) matchesMAC(newHash hashFunc, body Body) (bool, error) {
 	e := &p.envelope
 	if len(e.signatures) == 0 {
@@ -44,7 +45,7 @@ func (p *Pending) matchesMAC(newHash hashFunc, body Body) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if holds(e.signatures, want) {
+		if containsMAC(e.signatures, want) {
 			e.secret = key.secret
 			return true, nil
 		}
@@ -52,16 +53,17 @@ func (p *Pending) matchesMAC(newHash hashFunc, body Body) (bool, error) {
 	return false, nil
 }
 
-// signedText reports whether any secret made any of the signatures over a text.
-func (v *Verifier) signedText(newHash hashFunc, text string, signatures ...[]byte) bool {
-	return slices.ContainsFunc(v.secrets, func(key macKey) bool { return holds(signatures, macOf(newHash, key.secret, text)) })
+// matchesText reports whether one of the signatures is the HMAC of text under one of the secrets.
+func (v *Verifier) matchesText(newHash hashFunc, text string, signatures ...[]byte) bool {
+	return slices.ContainsFunc(v.secrets, func(key macKey) bool { return containsMAC(signatures, macOf(newHash, key.secret, text)) })
 }
 
 func macOf(newHash hashFunc, secret []byte, text string) []byte {
-	mac, _ := hashOf(hmac.New(newHash, secret), text, pieces{}, "") // reading memory does not fail
+	mac, _ := hashOf(hmac.New(newHash, secret), text, memoryBody{}, "") // reading memory does not fail
 	return mac
 }
 
-func holds(signatures [][]byte, want []byte) bool {
+// containsMAC reports whether want is among the signatures. Each comparison takes constant time.
+func containsMAC(signatures [][]byte, want []byte) bool {
 	return slices.ContainsFunc(signatures, func(signature []byte) bool { return hmac.Equal(signature, want) })
 }

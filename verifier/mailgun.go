@@ -9,19 +9,21 @@ import (
 	"strings"
 )
 
-// mailgun signs a time and a random token, and nothing of the event. The token is
-// the id, so a captured signature cannot be used again.
+// mailgun verifies Mailgun's webhooks. Mailgun signs a timestamp and a random token, and no part of the
+// event. The token is used as the id, so that a captured signature cannot be used a second time.
 var mailgun = &mechanism{
 	covers: noBody, timeFormat: Seconds, signsID: true, eventType: inBody("event-data.event"),
 	parseSecret: textSecret, verify: verifyMailgun, sign: signMailgun,
 }
 
-// A mailgunProof is the signature object of an event, or those fields of a route's form.
+// A mailgunProof is the "signature" object of a JSON event, or the same fields of the form that a Mailgun
+// route posts.
 type mailgunProof struct {
 	Timestamp string `json:"timestamp"`
 	Token     string `json:"token"`
 	Signature string `json:"signature"`
-	// Parent is by the key of a subaccount's primary account.
+	// Parent is a second signature that a subaccount's webhooks have, made with the key of the primary
+	// account.
 	Parent string `json:"parent-signature,omitempty"`
 }
 
@@ -56,10 +58,10 @@ func verifyMailgun(ctx context.Context, p *Pending, body Body) (*Refusal, error)
 		return refusal, nil
 	}
 	p.envelope.id = proof.Token
-	// What is not hex matches nothing.
+	// A signature that is not hex matches nothing, so the errors can be ignored.
 	own, _ := hex.DecodeString(proof.Signature)
 	parent, _ := hex.DecodeString(proof.Parent)
-	return mismatchUnless(p.verifier.signedText(sha256.New, proof.Timestamp+proof.Token, own, parent), nil)
+	return mismatchUnless(p.verifier.matchesText(sha256.New, proof.Timestamp+proof.Token, own, parent), nil)
 }
 
 func signMailgun(secret []byte, d Draft) (signed Signed, err error) {

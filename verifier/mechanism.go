@@ -11,12 +11,16 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 )
 
-// A mechanism is one way to prove who sent a request. [HMAC] and [Token] compile
-// to one; a provider that fits neither has its own, in a file of its name.
+// A mechanism is one way to prove who sent a request. The proof is a signature, or in some schemes the
+// secret itself. [HMAC] and [Token] each compile to a mechanism. A provider that fits neither has its own,
+// such as the one in twilio.go.
+//
+// A Verifier calls read, then precheck, and then verify with the body.
 type mechanism struct {
-	// headers are the canonical names of those that may hold the proof.
+	// headers are the canonical names of the headers that may hold the proof.
 	headers []string
-	// credential is where the proof is, if whoever reads it can use it again for any body.
+	// credential is where the proof is, if it is one that would be valid for any other body, such as a
+	// password.
 	credential Location
 	// authenticate is the WWW-Authenticate header of a refusal, or "".
 	authenticate string
@@ -26,33 +30,38 @@ type mechanism struct {
 	// timeFormat is empty if no timestamp is signed.
 	timeFormat TimeFormat
 
-	// The id and the type are read from here, unless the envelope has them. They
-	// count as signed if they are in a wholeBody, or if signsID or signsType is set.
+	// id and eventType are where those values are read from, unless read or verify has put them in the
+	// envelope. A value counts as signed if it is in the body and covers is wholeBody, or if signsID or
+	// signsType is set.
 	id, eventType      Location
 	signsID, signsType bool
 
-	// Each of these is nil if the mechanism takes no such key.
+	// parseSecret and parsePublicKey are each nil if the mechanism takes no key of that kind.
 	parseSecret    func(text string) ([]byte, error)
 	parsePublicKey func(text string) (crypto.PublicKey, error)
-	// parseAudience checks Config.Audience, which a mechanism that fetches its keys requires.
+	// parseAudience checks Config.Audience. It is set only in the mechanisms that fetch their keys, which all
+	// require an audience.
 	parseAudience func(words []string) error
 
 	// read takes the envelope from the headers. It is nil if the proof is in the body.
 	read func(Request) (envelope, *Refusal)
-	// screen refuses, before the body is read, an envelope that no key can match. It may be nil.
-	screen func(*Verifier, envelope) *Refusal
-	// verify checks the body, and adds to the envelope what is in it. It is nil if screen decides.
+	// precheck runs before the body is read, and refuses an envelope that none of the keys could match. It may
+	// be nil.
+	precheck func(*Verifier, envelope) *Refusal
+	// verify checks the proof against the body, and adds to the envelope what it finds in the body. It is nil
+	// if precheck alone decides.
 	verify func(context.Context, *Pending, Body) (*Refusal, error)
-	// sign is nil if the sender's key is not one that the receiver has.
+	// sign is nil if the provider signs with a private key, which no receiver has.
 	sign func(secret []byte, d Draft) (Signed, error)
 }
 
-// coverage is how much of the body a proof vouches for.
+// coverage is how much of the body a proof protects.
 type coverage int
 
 const (
 	wholeBody coverage = iota
-	// checksumOfBody is a CRC, which another body can be made to match.
+	// checksumOfBody means that only a CRC of the body is signed, and another body can be made to have the
+	// same CRC.
 	checksumOfBody
 	someFields
 	noBody
@@ -62,16 +71,17 @@ const (
 // until the mechanism's verify has passed.
 type envelope struct {
 	id, eventType string
-	// timestamp is time as it was sent, or "" if none has been read.
+	// timestamp is the text from which time was parsed, or "" if no timestamp has been read.
 	timestamp string
 	time      time.Time
 	// signatures holds decoded signatures, or a token as it was sent.
 	signatures [][]byte
 	v1a, v2a   [][]byte
 	jwt        *jwt.JSONWebToken
-	// before and after are what is signed around the body, or in place of it.
+	// before and after are the signed text that precedes and follows the body. In a scheme that does not sign
+	// the whole body, they are all that is hashed for the Identity.
 	before, after string
-	// secret is the one that matched.
+	// secret is the configured secret that matched the signature.
 	secret []byte
 }
 

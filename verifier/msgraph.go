@@ -6,7 +6,8 @@ import (
 	"errors"
 )
 
-// msgraph is for Microsoft Graph, which puts the secret in each notification of a batch.
+// msgraph verifies Microsoft Graph's notifications. Nothing is signed: each notification of a batch
+// contains the secret, as clientState.
 var msgraph = &mechanism{covers: noBody, parseSecret: textSecret, verify: verifyGraph, sign: signGraph}
 
 func verifyGraph(ctx context.Context, p *Pending, body Body) (*Refusal, error) {

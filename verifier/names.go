@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Schemes returns the names of the presets, sorted. There are also "hmac" and
-// "token", which need a description.
+// Schemes returns the sorted names of the presets. It leaves out "hmac" and "token", which need a
+// description in Config.HMAC or Config.Token.
 func Schemes() (names []string) {
 	for _, p := range presets {
 		names = append(names, p.name)
@@ -17,8 +17,8 @@ func Schemes() (names []string) {
 	return names
 }
 
-// servedBy has the scheme of some senders that have no preset of their name.
-var servedBy = map[string]string{
+// schemeOfSender names the scheme to suggest for some senders that have no preset under their own name.
+var schemeOfSender = map[string]string{
 	"clerk": Standard, "openai": Standard, "polar": Standard, "replicate": Standard, "resend": Standard, "supabase": Standard, "svix": Standard,
 	"facebook": "meta", "instagram": "meta", "messenger": "meta", "whatsapp": "meta", "forgejo": "gitea",
 }
@@ -33,7 +33,7 @@ func findPreset(name string) (*preset, error) {
 		return nil, errors.New("there is no scheme plaid: Plaid signs for all its customers with one key and names no receiver, " +
 			"so only the app can tell that a webhook is its own")
 	}
-	if other := servedBy[lower]; other != "" {
+	if other := schemeOfSender[lower]; other != "" {
 		return nil, fmt.Errorf("scheme %q is unknown; that sender uses scheme %s", name, other)
 	}
 	if near := nearestSchemes(lower); len(near) > 0 {
@@ -42,8 +42,8 @@ func findPreset(name string) (*preset, error) {
 	return nil, fmt.Errorf("scheme %q is unknown; describe it with scheme hmac or scheme token, or use one of %s", name, strings.Join(Schemes(), ", "))
 }
 
-// nearestSchemes returns the names that are the fewest edits away, if any are near.
-// A name that holds the other, as aws-sns holds sns, counts as one edit.
+// nearestSchemes returns the scheme names that are the fewest edits away from name, if any is within two.
+// If one name contains the other, as aws-sns contains sns, that counts as one edit.
 func nearestSchemes(name string) (nearest []string) {
 	const shortest, longest = 3, 64
 	if len(name) > longest {

@@ -12,7 +12,7 @@ import (
 
 const netlifySignature = "X-Webhook-Signature"
 
-// netlify sends a JWT that holds the body's digest.
+// netlify verifies Netlify's webhooks, whose signature header is a JWT that contains the body's digest.
 var netlify = &mechanism{
 	headers: []string{netlifySignature}, eventType: inHeader("X-Netlify-Event"), parseSecret: textSecret,
 	read: readJWT(netlifySignature, "", jose.HS256), verify: verifyNetlify, sign: signNetlify,
@@ -21,22 +21,6 @@ var netlify = &mechanism{
 type netlifyClaims struct {
 	Issuer string `json:"iss"`
 	Digest string `json:"sha256"`
-}
-
-// readJWT reads a header that holds a JWT, and refuses any other algorithm than the sender's.
-func readJWT(header, prefix string, algorithm jose.SignatureAlgorithm) func(Request) (envelope, *Refusal) {
-	form := "<JWT signed with " + string(algorithm) + ">"
-	return func(r Request) (e envelope, refusal *Refusal) {
-		text, refusal := requiredAfter(r.Header, header, prefix, form)
-		if refusal != nil {
-			return e, refusal
-		}
-		var err error
-		if e.jwt, err = jwt.ParseSigned(text, []jose.SignatureAlgorithm{algorithm}); err != nil {
-			return e, malformed(header, prefix+form)
-		}
-		return e, nil
-	}
 }
 
 // hs256Key pads a secret with zeros to the length that go-jose asks for. HMAC pads a

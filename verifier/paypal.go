@@ -21,13 +21,14 @@ var (
 	paypalSigner         = regexp.MustCompile(`^messageverificationcerts(\.[a-z]+)?\.paypal\.com$`)
 	paypalWebhookID      = regexp.MustCompile(`^\w+$`)
 
-	// paypalFormat's template is only the start of the signed text: the webhook's id and
-	// a checksum stand in for the body.
+	// paypalFormat reads the headers. Its template gives only the start of the signed text: in place of the
+	// body, PayPal signs the webhook's id and the body's CRC-32, which verifyPayPal appends.
 	paypalFormat = must(HMAC{Header: "Paypal-Transmission-Sig", Encoding: "base64", Signs: "{id}|{timestamp}|{body}",
 		ID: inHeader("Paypal-Transmission-Id"), Timestamp: inHeader("Paypal-Transmission-Time"), TimeFormat: RFC3339}.format())
 )
 
-// paypal signs the id of the receiver's webhook, which the request does not carry.
+// paypal verifies PayPal's webhooks. The signed text includes the id of the receiver's webhook
+// registration. The request does not contain that id, so it comes from Config.Audience.
 var paypal = &mechanism{
 	headers: paypalFormat.headers, covers: checksumOfBody, timeFormat: RFC3339, id: inBody("id"), eventType: inBody("event_type"),
 	parseAudience: func(words []string) error {
@@ -44,7 +45,7 @@ func readPayPal(r Request) (envelope, *Refusal) {
 	if refusal != nil {
 		return e, refusal
 	}
-	e.id = "" // it names the transmission, and the event's is in the body
+	e.id = "" // the header's id names one transmission; the event's id is in the body
 	url, refusal := required(r.Header, paypalCertificate)
 	if refusal == nil && !paypalCertificateURL.MatchString(url) {
 		refusal = refuse(UntrustedKey, "the paypal-cert-url header is not the URL of a certificate at PayPal")

@@ -9,8 +9,8 @@ import (
 
 const day = 24 * time.Hour
 
-// presets is sorted by name. To add a provider, add its row here and its request to
-// samples_test.go, and write the docs' table anew with "go test ./verifier -update".
+// presets is sorted by name. To add a provider, add its row here and a sample request to samples_test.go,
+// and regenerate the table in the docs with "go test ./verifier -update".
 var presets = []*preset{
 	{name: "adyen", secret: "The HMAC key", retries: 30 * day, mechanism: adyenPayments,
 		variant: hmacOf(HMAC{Header: "HmacSignature", Encoding: "base64", Key: "hex", Type: inBody("type")})},
@@ -171,7 +171,7 @@ var presets = []*preset{
 			Timestamp: inHeader("X-Zm-Request-Timestamp"), ID: inHeader("X-Zm-Request-Id"), Type: inBody("event")})},
 }
 
-// numbered returns a prefix with each number from first to last.
+// numbered returns prefix followed by each number from first to last.
 func numbered(prefix string, first, last int) (names []string) {
 	for n := first; n <= last; n++ {
 		names = append(names, prefix+strconv.Itoa(n))

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// ErrProviderUnavailable means that a request could not be judged or answered, because
-// a call to its provider failed or could not be made yet. The sender should try again.
+// ErrProviderUnavailable means that a request could not be verified or answered, because a call to its
+// provider failed or was held back by the limit on fetches. The sender should try again.
 var ErrProviderUnavailable = errors.New("the provider could not be asked for its key, or to confirm a subscription")
 
 const (
@@ -27,13 +27,14 @@ const (
 	// cachedURLs is far more than a provider uses at one time.
 	cachedURLs = 64
 
-	// Keys are fetched anew after keysFresh. While that fails, it is tried again every
-	// refreshRetry, and the old keys serve until keysUsable.
+	// Cached keys are fetched again once they are keysFresh old. If that fails, it is retried every
+	// refreshRetry, and the cached keys stay in use until they are keysUsable old.
 	keysFresh, refreshRetry, keysUsable = time.Hour, time.Minute, day
 )
 
-// A provider fetches and caches the public keys of a sender that has the same for
-// all its customers. Its callers check each URL against the sender's own hosts.
+// A provider fetches and caches the public keys of a sender that signs with the same keys for all its
+// customers. It fetches any URL that it is given, so callers must check that a URL is on one of the
+// sender's own hosts.
 type provider struct {
 	transport http.RoundTripper
 	roots     *x509.CertPool
@@ -52,7 +53,7 @@ type KeyCache struct {
 // NewKeyCache returns an empty KeyCache.
 func NewKeyCache() *KeyCache { return &KeyCache{must(lru.New[string, cachedKeys](cachedURLs))} }
 
-// A keySet is what one URL gives, by key id. A certificate's key has the id "".
+// A keySet is the keys at one URL, by key id. A certificate's key has the id "".
 type keySet map[string]*rsa.PublicKey
 
 type cachedKeys struct {
@@ -60,7 +61,7 @@ type cachedKeys struct {
 	refresh, expires time.Time
 }
 
-// A keyParser reads what a URL gave. notAfter is zero if the keys name no end.
+// A keyParser parses the document at a key URL. notAfter is zero if the document gives no expiry.
 type keyParser func(document []byte, now time.Time) (keys keySet, notAfter time.Time, err error)
 
 func newProvider(c Config) *provider {
@@ -76,7 +77,8 @@ func (p *provider) key(ctx context.Context, url, id string, now time.Time, parse
 	if cached, _ := p.cache.urls.Get(url); cached.keys[id] != nil && now.Before(cached.refresh) && now.Before(cached.expires) {
 		return cached.keys[id], nil
 	}
-	// The id is part of the name, so that no request shares the refusal of a stranger's.
+	// Concurrent requests for one key share one fetch. The id is part of the fetch's name, so that a genuine
+	// request does not share the failure of one with a made-up id at the same URL.
 	key, err, _ := p.fetches.Do(url+" "+id, func() (any, error) { return p.fetchKey(context.WithoutCancel(ctx), url, id, now, parse) })
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrProviderUnavailable, err)
@@ -91,7 +93,8 @@ func (p *provider) fetchKey(ctx context.Context, url, id string, now time.Time, 
 	case known && now.Before(cached.refresh):
 		return cached.keys[id], nil // another request has just fetched it
 	case cached.keys[id] != nil && !now.Before(cached.refresh):
-		// The provider has had this key, so strangers who use up the limit do not keep it from being fetched.
+		// This key was genuine when it was last fetched, so its refresh is outside the limit on unknown keys,
+		// which an attacker could use up.
 		cached.refresh = now.Add(refreshRetry)
 		p.cache.urls.Add(url, cached)
 	case !p.unknownKeys.allow(p.clientIP(ctx), now):
@@ -115,8 +118,8 @@ func (p *provider) fetchKey(ctx context.Context, url, id string, now time.Time, 
 	return keys[id], nil
 }
 
-// get uses the transport itself, which follows no redirect. Its error has no query,
-// where a confirmation has its token.
+// get fetches a URL. It calls the transport directly, so it follows no redirect. Its error leaves out the
+// URL's query, because an SNS confirmation URL has a token there.
 func (p *provider) get(ctx context.Context, url string) ([]byte, error) {
 	if p.transport == nil {
 		return nil, errors.New("no transport is configured")

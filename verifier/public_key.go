@@ -12,7 +12,8 @@ import (
 	"slices"
 )
 
-// discord signs with Ed25519. Only its interactions have an id.
+// discord returns the mechanism for Discord, which signs with Ed25519. Its interactions have an id, and
+// its events have none.
 func discord() *mechanism {
 	m := must(HMAC{Header: "X-Signature-Ed25519", Signs: "{timestamp}{body}", Timestamp: inHeader("X-Signature-Timestamp"),
 		ID: inBody("id"), Type: inBody("event.type")}.format()).mechanism()
@@ -29,12 +30,12 @@ func discord() *mechanism {
 	return m
 }
 
-// sendgrid signs a batch with ECDSA.
+// sendgrid returns the mechanism for SendGrid, which signs a batch of events with ECDSA.
 func sendgrid() *mechanism {
 	m := must(HMAC{Header: "X-Twilio-Email-Event-Webhook-Signature", Encoding: "base64", Signs: "{timestamp}{body}",
 		Timestamp: inHeader("X-Twilio-Email-Event-Webhook-Timestamp")}.format()).mechanism()
 	m.parsePublicKey = func(text string) (crypto.PublicKey, error) {
-		der, _ := decodeBase64(text) // what is not base64 is no key either
+		der, _ := decodeBase64(text) // text that is not base64 fails as a key on the next line
 		key, _ := x509.ParsePKIXPublicKey(der)
 		if _, ok := key.(*ecdsa.PublicKey); !ok {
 			return nil, errors.New("SendGrid's verification key is one line of base64 that starts with MFkw")

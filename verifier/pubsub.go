@@ -14,8 +14,9 @@ import (
 
 const googleKeys = "https://www.googleapis.com/oauth2/v3/certs"
 
-// pubsub is for Google Cloud Pub/Sub, which sends an identity token that says nothing of
-// the body. Any customer can choose the token's audience, so its account is checked too.
+// pubsub verifies Google Cloud Pub/Sub's push requests. Their proof is an identity token, which does not
+// cover the body. Any Google customer can get a token with any audience, so the token's service account is
+// checked too.
 var pubsub = &mechanism{
 	headers: []string{authorization}, credential: inHeader(authorization), covers: noBody, id: inBody("message.messageId"),
 	parseAudience: func(words []string) error {
@@ -34,7 +35,8 @@ type googleClaims struct {
 	EmailVerified bool   `json:"email_verified"`
 }
 
-// verifyPubSub judges the claims first, so that a token which cannot pass causes no fetch.
+// verifyPubSub checks the claims before the signature, so that a token with the wrong claims causes no
+// fetch of keys.
 func verifyPubSub(ctx context.Context, p *Pending, _ Body) (*Refusal, error) {
 	token, v := p.envelope.jwt, p.verifier
 	var claims googleClaims

@@ -34,8 +34,8 @@ type Refusal struct {
 	Detail string `json:"detail"`
 }
 
-// Malformed reports whether the request was not even in the scheme's form,
-// as opposed to being in form and failing the check.
+// Malformed reports whether the request did not have the scheme's format at all. It is false for a
+// well-formed request that failed a check.
 func (r *Refusal) Malformed() bool {
 	switch r.Reason {
 	case MissingHeader, MalformedHeader, RepeatedHeader, MalformedBody, ChallengeUnsupported:
@@ -55,7 +55,8 @@ func mismatch() *Refusal {
 	return refuse(SignatureMismatch, "no signature matches: the key is wrong, or the request was changed on its way")
 }
 
-// mismatchUnless turns the result of a comparison into that of a mechanism's verify.
+// mismatchUnless converts the result of a comparison to what a mechanism's verify returns: the error if
+// there is one, a refusal if nothing matched, and otherwise two nils.
 func mismatchUnless(matches bool, err error) (*Refusal, error) {
 	if matches || err != nil {
 		return nil, err

@@ -12,13 +12,13 @@ import (
 
 const defaultMaxBody = 5 << 20
 
-// A Scheme is all of a Config but its keys, checked and compiled. It is safe
-// for concurrent use.
+// A Scheme is a Config without its keys, checked and compiled. It is safe for concurrent use.
 type Scheme struct {
 	preset *preset
-	// definition tells apart the schemes that share the name hmac or token.
+	// definition is the settings of scheme hmac or scheme token as text, by which Fingerprint tells two such
+	// schemes apart.
 	definition  string
-	window      window
+	window      timeWindow
 	endpointID  string
 	verifyToken string
 	audience    []string
@@ -54,7 +54,7 @@ func NewScheme(c Config) (*Scheme, error) {
 		s.provider = newProvider(c)
 	}
 	tolerance := cmp.Or(c.Tolerance, DefaultTolerance)
-	s.window = window{past: tolerance, future: tolerance}
+	s.window = timeWindow{past: tolerance, future: tolerance}
 	if c.Tolerance == 0 && !c.DedupeOff && !s.preset.renewsTime {
 		s.window.past += s.preset.retries
 	}
@@ -85,7 +85,7 @@ func presetOf(c Config) (p *preset, definition string, err error) {
 	return p, definition, nil
 }
 
-// Name is that of the preset, or hmac or token.
+// Name returns the preset's name, or "hmac" or "token".
 func (s *Scheme) Name() string { return s.preset.name }
 
 // Tolerance is how far a timestamp may be behind the clock, or 0 if the scheme
@@ -97,8 +97,9 @@ func (s *Scheme) Tolerance() time.Duration {
 	return s.window.past
 }
 
-// Replayable is for how long one signed timestamp is accepted, or 0 if the scheme
-// signs none. An id must be remembered for at least that long.
+// Replayable returns for how long one signed timestamp is accepted, and so for how long a captured request
+// could be replayed. An id must be remembered for at least that long. It returns 0 if the scheme signs no
+// timestamp.
 func (s *Scheme) Replayable() time.Duration {
 	if s.Tolerance() == 0 {
 		return 0
@@ -106,7 +107,8 @@ func (s *Scheme) Replayable() time.Duration {
 	return min(s.window.past, math.MaxInt64/2) + min(s.window.future, math.MaxInt64/2)
 }
 
-// Retries is for how long the sender tries a webhook again, or 0 if that is not known.
+// Retries returns the time from the provider's first attempt at a webhook to its last, or 0 if that is not
+// known.
 func (s *Scheme) Retries() time.Duration { return s.preset.retries }
 
 // DefaultMaxBody is a body limit, in bytes, that suits the scheme's provider.
@@ -115,11 +117,12 @@ func (s *Scheme) DefaultMaxBody() int64 { return cmp.Or(s.preset.maxBody, defaul
 // SignsURL reports whether the proof depends on the URL that the sender used.
 func (s *Scheme) SignsURL() bool { return s.preset.mechanism.signsURL }
 
-// Credential is where a request has a proof that would serve for any other body,
-// such as a password. It is empty in a scheme with no such header or parameter.
+// Credential returns the header or query parameter that holds a proof which would be valid for any other
+// body, such as a password. It is empty if the scheme has no such header or parameter.
 func (s *Scheme) Credential() Location { return s.preset.mechanism.credential }
 
-// Secrets returns where a request may have a secret itself: its Credential, or the token of a handshake.
+// Secrets returns where a request may contain a secret that must be kept out of logs: the Credential, or
+// the verify token of Meta's handshake.
 func (s *Scheme) Secrets() Location {
 	if s.preset.takesVerifyToken {
 		return Location{Query: metaVerifyToken}

@@ -197,7 +197,7 @@ func receive(v *Verifier, r *sent, now time.Time) (outcome string, verified Veri
 	var err error
 	p, refusal := v.CheckRequest(r.Request, now)
 	if refusal == nil {
-		verified, refusal, err = p.VerifyBody(context.Background(), pieces(slices.Collect(slices.Chunk([]byte(r.body), 1<<20))), now)
+		verified, refusal, err = p.VerifyBody(context.Background(), memoryBody(slices.Collect(slices.Chunk([]byte(r.body), 1<<20))), now)
 	}
 	if refusal != nil {
 		var failed *Refusal

@@ -11,8 +11,7 @@ import (
 // ErrNeedsURL is for a Draft without a URL, in a scheme whose proof depends on it.
 var ErrNeedsURL = errors.New("the scheme needs the URL that the webhook is sent to")
 
-// A Message is a webhook to be signed. Each scheme uses the parts it has a
-// place for.
+// A Message is a webhook to be signed. A scheme that has no id or no timestamp ignores that field.
 type Message struct {
 	ID   string
 	Time time.Time
@@ -39,10 +38,11 @@ type Header struct{ Name, Value string }
 
 func (d Draft) signed(headers ...Header) Signed { return Signed{headers, d.URL, d.Body} }
 
-// Sign signs d as a sender of the scheme would. The key is a Secret or a RawSecret.
+// Sign signs d as the scheme's provider would. The key must be a Secret or a RawSecret.
 func (s *Scheme) Sign(key Key, d Draft) (Signed, error) { return s.preset.sign(key, d) }
 
-// SignDraft is [Scheme.Sign] for one request. It looks only at the scheme of c.
+// SignDraft is like [Scheme.Sign], for a caller that has no Scheme. It reads only c's Scheme, HMAC and
+// Token.
 func SignDraft(c Config, key Key, d Draft) (Signed, error) {
 	p, _, err := presetOf(c)
 	if err != nil {
@@ -90,7 +90,7 @@ func SignEd25519(key ed25519.PrivateKey, endpointID string, m Message) ([]Header
 		version = "v1a,"
 	}
 	timestamp := Seconds.format(m.Time)
-	message, err := ed25519Message(endpointID, standardPrefix(m.ID, timestamp), pieces{m.Body})
+	message, err := ed25519Message(endpointID, standardPrefix(m.ID, timestamp), memoryBody{m.Body})
 	if err != nil {
 		return nil, err
 	}

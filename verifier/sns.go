@@ -20,13 +20,14 @@ var (
 	snsTopic           = regexp.MustCompile(`^arn:aws(-cn|-us-gov)?:sns:([a-z]+(?:-[a-z]+)+-\d+):\d{12}:[\w.-]{1,256}$`)
 	snsCertificatePath = regexp.MustCompile(`^[\w-]{1,128}\.pem$`)
 
-	// snsSignedFields are in the order in which they are signed. A message has only some.
+	// snsSignedFields lists the fields in the order in which they are signed. A field that a message lacks is
+	// left out of the signed text.
 	snsSignedFields = []string{"Message", "MessageId", "Subject", "SubscribeURL", "Timestamp", "Token", "TopicArn", "Type"}
 	snsTypes        = []string{"Notification", snsConfirmation, "UnsubscribeConfirmation"}
 	snsHashes       = map[string]crypto.Hash{"1": crypto.SHA1, "2": crypto.SHA256}
 )
 
-// sns is for Amazon SNS, which signs some fields of a JSON body. The topic is among them.
+// sns verifies Amazon SNS's messages. SNS signs some fields of a JSON body, among them the topic.
 var sns = &mechanism{
 	headers: []string{"X-Amz-Sns-Message-Type"}, covers: someFields, timeFormat: RFC3339, signsID: true, signsType: true,
 	parseAudience: func(topics []string) error {
@@ -38,8 +39,8 @@ var sns = &mechanism{
 	verify: verifySNS,
 }
 
-// snsOrigin returns the start of every URL of SNS in a configured topic's region. A
-// pattern for all regions could admit a stranger's S3 bucket.
+// snsOrigin returns the origin of SNS in the region of a configured topic, with a trailing slash. A
+// pattern that matched all regions could also match the host name of an attacker's S3 bucket.
 func snsOrigin(topic string) string {
 	parts := snsTopic.FindStringSubmatch(topic)
 	if parts[1] == "-cn" {
@@ -66,8 +67,8 @@ func (m snsMessage) rule() jsonRule {
 	return jsonObject(fields)
 }
 
-// digest returns nil if the signed text could be cut into fields in another way.
-// Line breaks part the fields, so only Message, which is the first, may hold any.
+// digest returns the hash of the signed text, or nil if that text could be split into fields in another
+// way. Line breaks separate the fields, so only Message, which is the first, may contain one.
 func (m snsMessage) digest(hash crypto.Hash) []byte {
 	state := hash.New()
 	for _, name := range snsSignedFields {
@@ -96,7 +97,7 @@ func verifySNS(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 		if hash, known := snsHashes[m["SignatureVersion"]]; known {
 			digest = m.digest(hash)
 		}
-		delete(m, "Message") // it may be large, and a fetch may follow
+		delete(m, "Message") // it may be large, and must not stay in memory while a key is fetched
 		return err
 	})
 	if refusal != nil || err != nil {
@@ -106,7 +107,7 @@ func verifySNS(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 	if err != nil || len(signature) == 0 || digest == nil || m["MessageId"] == "" || !slices.Contains(snsTypes, m["Type"]) {
 		return refuse(MalformedBody, "the body is not %s", form), nil
 	}
-	if refusal := p.screenSNS(m); refusal != nil {
+	if refusal := p.precheckSNS(m); refusal != nil {
 		return refusal, nil
 	}
 	key, err := p.verifier.provider.key(ctx, m["SigningCertURL"], "", p.now, parseSNSCertificate)
@@ -117,8 +118,8 @@ func verifySNS(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 	return mismatchUnless(rsa.VerifyPKCS1v15(key, snsHashes[m["SignatureVersion"]], digest, signature) == nil, nil)
 }
 
-// screenSNS refuses what it can before a key is fetched.
-func (p *Pending) screenSNS(m snsMessage) *Refusal {
+// precheckSNS makes the checks that need no key, so that a request which fails them causes no fetch.
+func (p *Pending) precheckSNS(m snsMessage) *Refusal {
 	if !slices.Contains(p.verifier.audience, m["TopicArn"]) {
 		return refuse(WrongAudience, "the message is from a topic that audience does not name")
 	}
@@ -135,7 +136,8 @@ func (p *Pending) screenSNS(m snsMessage) *Refusal {
 	return p.CheckTime(p.now)
 }
 
-// parseSNSCertificate trusts a certificate for the host that it came from.
+// parseSNSCertificate checks no chain of authorities. The certificate is trusted because it was fetched
+// from SNS's own host over HTTPS.
 func parseSNSCertificate(document []byte, now time.Time) (keySet, time.Time, error) {
 	chain, keys, err := parseCertificates(document, now)
 	if err != nil {

@@ -44,7 +44,7 @@ var standardMechanism = &mechanism{
 	},
 	parsePublicKey: func(text string) (crypto.PublicKey, error) { return ParsePublicKey(text) },
 	read:           readStandard,
-	screen:         checkVersions,
+	precheck:       checkVersions,
 	verify: func(ctx context.Context, p *Pending, body Body) (*Refusal, error) {
 		matches, err := p.matchesMAC(sha256.New, body)
 		if err == nil && !matches {
@@ -54,7 +54,7 @@ var standardMechanism = &mechanism{
 	},
 	sign: func(secret []byte, d Draft) (Signed, error) {
 		timestamp := Seconds.format(d.Time)
-		mac, err := hashOf(hmac.New(sha256.New, secret), standardPrefix(d.ID, timestamp), pieces{d.Body}, "")
+		mac, err := hashOf(hmac.New(sha256.New, secret), standardPrefix(d.ID, timestamp), memoryBody{d.Body}, "")
 		return d.signed(standardHeaders(d.ID, timestamp, "v1,", mac)...), err
 	},
 }
@@ -67,8 +67,8 @@ func standardPrefix(id, timestamp string) string { return id + "." + timestamp +
 
 func readStandard(r Request) (envelope, *Refusal) {
 	h := r.Header
-	// The two families are never mixed: the app would trust a webhook-id
-	// that the signature does not cover.
+	// All three headers are read from one family, webhook-* or svix-*. If they were mixed, the app could trust
+	// a webhook-id that the signature does not cover.
 	names := webhookHeaders
 	if !names.anyIn(h) && svixHeaders.anyIn(h) {
 		names = svixHeaders
@@ -78,7 +78,7 @@ func readStandard(r Request) (envelope, *Refusal) {
 	if e.id, refusal = required(h, names.id); refusal != nil {
 		return envelope{}, refusal
 	}
-	if swallowsTimestamp(e.id) {
+	if containsTimestamp(e.id) {
 		return envelope{}, refuse(MalformedHeader, "the id holds a '.' and then a timestamp, so the signature does not tell where the body starts")
 	}
 	if e.timestamp, refusal = required(h, names.timestamp); refusal != nil {
@@ -96,7 +96,8 @@ func readStandard(r Request) (envelope, *Refusal) {
 	return e, refusal
 }
 
-// checkVersions refuses a request that has no signature of a kind that a key can check.
+// checkVersions refuses a request unless it has a signature of a version (v1, v1a or v2a) that one of the
+// keys can check.
 func checkVersions(v *Verifier, e envelope) *Refusal {
 	switch {
 	case len(v.secrets) > 0 && len(e.signatures) > 0, len(v.publicKeys) > 0 && len(v.ed25519Signatures(e)) > 0:
@@ -136,11 +137,11 @@ func (e *envelope) addSignatures(list string) (inForm bool) {
 	return inForm
 }
 
-// swallowsTimestamp reports whether id could be another request's id and
-// timestamp run together. The signed text is id.timestamp.body, so a captured
-// request whose body holds ".<now>." could otherwise be cut there into a new
-// id and a new body under the old signature.
-func swallowsTimestamp(id string) bool {
+// containsTimestamp reports whether id has a ten-digit part after a '.', and so could be another request's
+// id and timestamp joined together. The signed text is id.timestamp.body. Without this check, an attacker
+// could take a captured request whose body contains ".<the current time>.", and split its signed text
+// there into a new id and a new body under the same signature.
+func containsTimestamp(id string) bool {
 	const timestampDigits = 10
 	_, rest, _ := strings.Cut(id, ".")
 	for part := range strings.SplitSeq(rest, ".") {

@@ -38,21 +38,22 @@ func parseTemplate(text string) (template, error) {
 
 func (t template) has(part string) bool { return slices.Contains(t, part) }
 
-// idBorder returns the literal text that parts the id from the body's side of the
-// template, or "". An id that held it could take bytes from the body under the same signature.
-func (t template) idBorder() string {
+// idDelimiter returns the literal text next to {id} on the side that faces {body}, or "" if there is none.
+// An id must not contain that text. If it could, an attacker could move bytes between the body and the id
+// under the same signature.
+func (t template) idDelimiter() string {
 	id, body := slices.Index(t, idPart), slices.Index(t, bodyPart)
 	if id < 0 {
 		return ""
 	}
-	border := t[max(id-1, 0)]
+	delimiter := t[max(id-1, 0)]
 	if id < body {
-		border = t[id+1]
+		delimiter = t[id+1]
 	}
-	if strings.HasPrefix(border, "{") {
+	if strings.HasPrefix(delimiter, "{") {
 		return ""
 	}
-	return border
+	return delimiter
 }
 
 // fill returns what is signed before the body, and after it.

@@ -10,8 +10,8 @@ import (
 	"fmt"
 )
 
-// WithSecrets returns the Verifier of one tenant, whose keys are as the provider shows
-// them. In a scheme that has no shared secret they are public keys.
+// WithSecrets returns a Verifier for one tenant, whose secrets are as the provider shows them. In a scheme
+// that has no shared secret, they are read as public keys.
 func (s *Scheme) WithSecrets(secrets ...string) (*Verifier, error) {
 	keys := make([]Key, len(secrets))
 	for i, text := range secrets {
@@ -20,15 +20,15 @@ func (s *Scheme) WithSecrets(secrets ...string) (*Verifier, error) {
 		}
 	}
 	v, err := s.WithKeys(keys...)
-	if err != nil && s.Name() == Standard { // its own advice names settings that a tenant does not have
+	if err != nil && s.Name() == Standard { // the original error suggests raw_secret and public_key, which a tenant cannot have
 		return nil, errors.New("in the standard scheme a tenant's secret is base64, usually after whsec_, and cannot be a public key")
 	}
 	return v, err
 }
 
-// NewForTenants checks c, which has no keys, and returns a Verifier for requests from
-// tenants that do not exist. It has a key that nobody knows, so it treats them
-// exactly as it would a wrong signature. WithSecrets gives those of the others.
+// NewForTenants checks c, which must have no keys, and returns the Verifier to use for a tenant that does
+// not exist. It has a random key that nobody knows, so such a request gets exactly the answer that a wrong
+// signature gets. Call its WithSecrets for a tenant that exists.
 func NewForTenants(c Config) (*Verifier, error) {
 	if p, _, err := presetOf(c); err == nil && p.mechanism.fetchesKeys() {
 		return nil, fmt.Errorf("the %s scheme has no secret for each tenant, as it fetches the provider's key: remove tenants", p.name)
@@ -48,7 +48,8 @@ func NewForTenants(c Config) (*Verifier, error) {
 	return &Verifier{Scheme: s, publicKeys: []crypto.PublicKey{key}, newestIsPublic: true}, err
 }
 
-// unknownPublicKey makes a key of the kind that the scheme takes, and discards its private half.
+// unknownPublicKey generates a key pair of the kind that the scheme takes, Ed25519 or else ECDSA, and
+// returns only the public key.
 func (s *Scheme) unknownPublicKey() (crypto.PublicKey, error) {
 	key, _, err := ed25519.GenerateKey(nil)
 	if _, notEd25519 := s.preset.mechanism.parsePublicKey(fmt.Sprintf("%x", key)); err != nil || notEd25519 == nil {

@@ -16,11 +16,11 @@ const (
 	RFC3339      TimeFormat = "rfc3339"
 )
 
-// maxTimestampDigits admits nanoseconds, so that they are named as a clock
-// fault and not as garbage.
+// maxTimestampDigits is long enough for a count of nanoseconds, so that such a timestamp is refused as
+// being ahead of the clock and not as malformed.
 const maxTimestampDigits = 19
 
-// farFuture bounds a count of seconds, as time.Unix overflows on the largest values.
+// farFuture caps a count of seconds, because time.Unix overflows on the largest values.
 const farFuture = 1 << 50
 
 func (f TimeFormat) format(t time.Time) string {
@@ -34,8 +34,9 @@ func (f TimeFormat) format(t time.Time) string {
 	}
 }
 
-// setTime reads the envelope's timestamp. A number cannot start with 0: where it
-// is signed straight after the body, it could otherwise take zeros off the body's end.
+// setTime parses a timestamp into the envelope. It refuses a number with a leading 0. Some schemes sign
+// the timestamp directly after the body, and an attacker could otherwise move zeros from the end of the
+// body into the timestamp.
 func (e *envelope) setTime(text string, f TimeFormat) *Refusal {
 	var err error
 	if e.timestamp = text; f == RFC3339 {
@@ -63,10 +64,10 @@ func (e *envelope) setTimeFromBody(text string, f TimeFormat) *Refusal {
 	return nil
 }
 
-// A window is how far a timestamp may be from the clock.
-type window struct{ past, future time.Duration }
+// A timeWindow is how far a timestamp may be behind the clock, and how far ahead.
+type timeWindow struct{ past, future time.Duration }
 
-func (w window) check(at, now time.Time, f TimeFormat) *Refusal {
+func (w timeWindow) check(at, now time.Time, f TimeFormat) *Refusal {
 	switch age := now.Sub(at); {
 	case age > w.past:
 		return refuse(TimestampTooOld, "the timestamp is %s behind this server's clock, and the tolerance is %s", age.Round(time.Second), w.past)

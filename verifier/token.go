@@ -17,7 +17,7 @@ const tokenScheme = "token"
 type Token struct {
 	// The header that holds the secret. Required without Query.
 	Header string `json:"header,omitempty"`
-	// What the header's value starts with. A space may follow it, as after Bearer.
+	// What the header's value starts with. A space may follow it, as after Bearer. Default: nothing.
 	Prefix string `json:"prefix,omitempty"`
 	// The parameter of the URL that holds the secret, in place of a header.
 	Query string `json:"query,omitempty"`
@@ -42,7 +42,7 @@ func (t Token) compile() (*mechanism, error) {
 	}
 	m := &mechanism{
 		credential: Location{Header: t.Header, Query: t.Query}.canonical(), covers: noBody, id: t.ID.canonical(), eventType: t.Type.canonical(),
-		parseSecret: textSecret, screen: compareToken, read: t.readQuery, sign: t.sign,
+		parseSecret: textSecret, precheck: compareToken, read: t.readQuery, sign: t.sign,
 	}
 	if name := m.credential.Header; name != "" {
 		m.headers = []string{name}
@@ -101,7 +101,8 @@ func (v *Verifier) isSecret(text []byte) (found bool) {
 	return found
 }
 
-// sameSecret compares digests, so that its time tells nothing of a secret, not even its length.
+// sameSecret compares the SHA-256 digests of two secrets in constant time, so that its duration reveals
+// nothing of a secret, not even the length.
 func sameSecret(a, b []byte) bool {
 	digestA, digestB := sha256.Sum256(a), sha256.Sum256(b)
 	return subtle.ConstantTimeCompare(digestA[:], digestB[:]) == 1
@@ -128,7 +129,7 @@ func basicAuth(eventType Location) *mechanism {
 			}
 			return envelope{signatures: [][]byte{credentials}}, refusal
 		},
-		screen: compareToken,
+		precheck: compareToken,
 		sign: func(secret []byte, d Draft) (Signed, error) {
 			return d.signed(Header{authorization, prefix + base64.StdEncoding.EncodeToString(secret)}), nil
 		},

@@ -16,11 +16,12 @@ import (
 const (
 	twilioSignature = "X-Twilio-Signature"
 	twilioSettings  = "X-Twilio-Webhooks-Signature-Settings"
-	// twilioBodyDigest is the parameter of the URL that has the digest of a body that is no form.
+	// twilioBodyDigest is the query parameter in which Twilio puts the digest of a body that is not a form.
 	twilioBodyDigest = "bodySHA256"
 )
 
-// twilio signs the URL and the fields of a form. For any other body it signs a URL that has the body's digest.
+// twilio verifies Twilio's webhooks. For a form, Twilio signs the URL and the form's fields. For any other
+// body, it adds the body's digest to the URL and signs that URL.
 var twilio = &mechanism{
 	headers: []string{twilioSignature}, signsURL: true, id: inHeader("I-Twilio-Idempotency-Token"),
 	parseSecret: textSecret, read: must(HMAC{Header: twilioSignature, Encoding: "base64"}.format()).read, verify: verifyTwilio, sign: signTwilio,
@@ -33,7 +34,7 @@ func verifyTwilio(ctx context.Context, p *Pending, body Body) (refusal *Refusal,
 	}
 	signs := func(fields string) bool {
 		return slices.ContainsFunc(withAndWithoutPort(p.request.URL), func(address string) bool {
-			return p.verifier.signedText(newHash, address+fields, p.envelope.signatures...)
+			return p.verifier.matchesText(newHash, address+fields, p.envelope.signatures...)
 		})
 	}
 	var matches bool
@@ -55,7 +56,8 @@ func verifyTwilio(ctx context.Context, p *Pending, body Body) (refusal *Refusal,
 	return mismatchUnless(matches, err)
 }
 
-// twilioHash returns nil for an algorithm that is not known.
+// twilioHash returns the hash that the twilioSettings header names: SHA-1 if it names none, and nil if it
+// names an unknown one.
 func twilioHash(settings string) hashFunc {
 	for setting := range strings.SplitSeq(settings, ",") {
 		if algorithm, ok := strings.CutPrefix(strings.TrimSpace(setting), "algorithm="); ok {
@@ -65,7 +67,8 @@ func twilioHash(settings string) hashFunc {
 	return sha1.New
 }
 
-// twilioFields joins each name and value, in order and without repeats.
+// twilioFields returns the signed text of a form: each name followed by its value, sorted, with repeated
+// pairs left out.
 func twilioFields(form url.Values) string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(form)) {

@@ -7,7 +7,8 @@
 // body is read: [Verifier.CheckRequest] takes the headers, and
 // [Pending.VerifyBody] the body. Start there, and then read mechanism.go.
 //
-// The only state between requests is a cache of providers' public keys.
+// No request is remembered. Between requests a Verifier keeps only keyed HMAC states
+// for reuse, and a cache of providers' public keys with a limit on fetching them.
 package verifier
 
 import (
@@ -24,11 +25,11 @@ type Verifier struct {
 	*Scheme
 	secrets    []macKey
 	publicKeys []crypto.PublicKey
-	// newestIsPublic is whether the first of all the keys is a public one.
+	// newestIsPublic is set if the first of the configured keys, which is the newest, is a public key.
 	newestIsPublic bool
 }
 
-// A Request is all of a request but its body.
+// A Request is an HTTP request without its body.
 type Request struct {
 	Method string
 	// URL is the absolute URL that the sender used, with its query.
@@ -36,11 +37,10 @@ type Request struct {
 	Header http.Header
 }
 
-// A Pending is a request whose headers are in order and whose body is yet to
-// be verified.
+// A Pending is a request whose headers have passed CheckRequest, and whose body has yet to be verified.
 type Pending struct {
 	verifier *Verifier
-	// mechanism is the scheme's, or its variant if the request is in that.
+	// mechanism is the preset's mechanism, or the preset's variant if the request uses that.
 	mechanism *mechanism
 	request   Request
 	envelope  envelope
@@ -52,15 +52,16 @@ func (v *Verifier) Check(h http.Header, now time.Time) (Pending, *Refusal) {
 	return v.CheckRequest(Request{Method: http.MethodPost, Header: h}, now)
 }
 
-// CheckRequest does all that can be done without the body: the form of the
-// headers, the timestamp, and that some signature is of a kind that a key can check.
+// CheckRequest makes every check that does not need the body. The headers must have the scheme's format,
+// the timestamp must be within the tolerance, and there must be a signature of a kind that one of the keys
+// can check.
 func (v *Verifier) CheckRequest(r Request, now time.Time) (Pending, *Refusal) {
 	p, refusal := v.read(r, now)
 	if refusal == nil {
 		refusal = p.CheckTime(now)
 	}
 	if refusal == nil {
-		refusal = p.screen()
+		refusal = p.precheck()
 	}
 	if refusal != nil {
 		return Pending{}, v.withHint(refusal, r)
@@ -77,11 +78,11 @@ func (v *Verifier) read(r Request, now time.Time) (p Pending, refusal *Refusal) 
 	return p, refusal
 }
 
-func (p Pending) screen() *Refusal {
-	if p.mechanism.screen == nil {
+func (p Pending) precheck() *Refusal {
+	if p.mechanism.precheck == nil {
 		return nil
 	}
-	return p.mechanism.screen(p.verifier, p.envelope)
+	return p.mechanism.precheck(p.verifier, p.envelope)
 }
 
 // CheckTime refuses a timestamp in the headers that is too far from now.
@@ -100,15 +101,15 @@ type Verified struct {
 
 	scheme *Scheme
 	body   Body
-	// secret is the one that matched, in a scheme that signs with HMAC.
+	// secret is the configured secret that matched, in a scheme that signs with an HMAC.
 	secret []byte
 }
 
-// VerifyBody checks the proof against the body. It checks the timestamp again,
-// as a replay could hold its body back until its id was forgotten.
+// VerifyBody checks the signature against the body. It also checks the timestamp again, because an
+// attacker who replays a request could delay its body until its id had been forgotten.
 //
-// The error says nothing of the request. It is ErrProviderUnavailable, or is
-// from reading the body.
+// An error does not mean that the request is invalid. It is ErrProviderUnavailable, or comes from reading
+// the body.
 func (p Pending) VerifyBody(ctx context.Context, body Body, now time.Time) (Verified, *Refusal, error) {
 	p.now = now
 	refusal, err := p.match(ctx, body)
@@ -125,10 +126,11 @@ func (p Pending) VerifyBody(ctx context.Context, body Body, now time.Time) (Veri
 	return Verified{identity, p.mechanism.eventTypeOf(p.envelope, p.request.Header, body), p.verifier.Scheme, body, p.envelope.secret}, nil, nil
 }
 
-// match checks the proof and not the time. It completes the envelope.
+// match checks the signature, but not the timestamp's age. It adds to the envelope what the mechanism
+// finds in the body.
 func (p *Pending) match(ctx context.Context, body Body) (*Refusal, error) {
 	if p.mechanism.verify == nil {
-		return nil, nil // screen has compared the secret
+		return nil, nil // precheck has compared the secret
 	}
 	refusal, err := p.mechanism.verify(ctx, p, body)
 	if refusal != nil && refusal.Reason == SignatureMismatch && len(p.request.Header["Content-Encoding"]) > 0 {
@@ -144,7 +146,7 @@ func (p *Pending) match(ctx context.Context, body Body) (*Refusal, error) {
 // Verify is VerifyBody for a body in memory, whole or in pieces, at the time of
 // the Check. It returns the ID of the webhook's Identity.
 func (p Pending) Verify(body ...[]byte) (id string, refusal *Refusal) {
-	verified, refusal, err := p.VerifyBody(context.Background(), pieces(body), p.now)
+	verified, refusal, err := p.VerifyBody(context.Background(), memoryBody(body), p.now)
 	if err != nil { // reading memory does not fail
 		return "", refuse(ProviderUnavailable, "%v", ErrProviderUnavailable)
 	}

@@ -171,14 +171,14 @@ func TestAListPassesExactlyWhenItHoldsTheSignature(t *testing.T) {
 			good[:3+4*random.IntN(10)], good + "AAAA", "x" + good, "v1", ",", "v1,!!!",
 		}
 		var list string
-		holds := false
+		containsMAC := false
 		for range 1 + random.IntN(5) {
 			entry := entries[random.IntN(len(entries))]
-			list, holds = list+entry+[]string{" ", ", ", "  "}[random.IntN(3)], holds || entry == good
+			list, containsMAC = list+entry+[]string{" ", ", ", "  "}[random.IntN(3)], containsMAC || entry == good
 		}
 		h := signed(Standard, id, body)
 		h.Set("Webhook-Signature", list)
-		if got := outcome(v, h, testTime, body); (got == id) != holds {
+		if got := outcome(v, h, testTime, body); (got == id) != containsMAC {
 			t.Fatalf("%q, where %q is right: %s", list, good, got)
 		}
 	}
@@ -208,7 +208,7 @@ func TestDiagnose(t *testing.T) {
 	} {
 		h := headerOf(must(Sign(Standard, c.signer, Message{"msg_1", testTime, []byte(c.sent)})))
 		var reasons, details []string
-		for _, fault := range must(Diagnose(Config{Keys: []Key{c.key}}, h, []byte(c.got), testTime.Add(c.age))).Faults {
+		for _, fault := range must(DiagnoseRequest(Config{Keys: []Key{c.key}}, Request{Method: http.MethodPost, Header: h}, []byte(c.got), testTime.Add(c.age))).Faults {
 			reasons, details = append(reasons, string(fault.Reason)), append(details, fault.Detail)
 		}
 		want(t, strings.Join(reasons, " "), c.want, c.detail)
