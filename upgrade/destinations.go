@@ -36,12 +36,12 @@ func scanEndpoint(r database.Row) (e oldEndpoint, err error) {
 	return e, nil
 }
 
-// makeDestinations deletes the application, makes a destination for each of its
-// endpoints, and stores the plan for their webhooks. Endpoints of one source with
-// one address become one destination.
+// makeDestinations deletes the application caddy.queue, makes a destination for each of its endpoints, and
+// stores which endpoint became which destination in planSetting. Endpoints with the same source and
+// address become one destination.
 //
-// The endpoints stay until their webhooks have moved. A dispatcher of either release
-// would take a deleted endpoint's backlog for history, which retention removes.
+// The endpoints stay until their webhooks have moved. If one were deleted now, a dispatcher of either
+// release would treat its backlog as history, which retention removes.
 func makeDestinations(tx *database.Tx) error {
 	tx.Lock(advisoryLock)
 	var application timeid.ID

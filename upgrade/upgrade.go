@@ -1,9 +1,9 @@
-// Package upgrade moves what webhook_queue stored under schema 1 into the tables of
-// package inbound/store. There a queue was an endpoint of the application
-// caddy.queue, and a queued webhook was a message. No SQL migration can move them,
-// since the heads of those messages are encrypted.
+// Package upgrade moves what webhook_queue stored under schema 1, the schema of release
+// 0.1.0, into the tables of package inbound/store. In schema 1 a queue was an endpoint of
+// the application caddy.queue, and a queued webhook was a message. An SQL migration cannot
+// move them, because each message's request line and headers are encrypted.
 //
-// It has two steps. [Begin] makes a destination for each endpoint, in one
+// Start reading at [Begin], which makes a destination for each endpoint, in one
 // transaction. [Upgrade.Step] then moves the webhooks a batch at a time, while the
 // gateway runs: the backlog first, and then the history. Each batch is a transaction
 // that also deletes what it has moved, so a kill at any point loses nothing, and
@@ -24,9 +24,10 @@ import (
 
 const (
 	queueApplication = "caddy.queue"
-	// planSetting holds the queues, as JSON, until all their webhooks have moved.
+	// planSetting is the setting that holds the plan: a JSON array of queue. It exists until all the webhooks
+	// have moved.
 	planSetting = "queue_upgrade"
-	// advisoryLock lets one node at a time take a step.
+	// advisoryLock is taken by each of the upgrade's transactions, so that only one node runs one at a time.
 	advisoryLock = 0x75706772616465 // "upgrade"
 	// logInterval is how often progress is logged.
 	logInterval = 5 * time.Second
@@ -39,7 +40,7 @@ type queue struct {
 	Source      string    `json:"source"`
 }
 
-// An Upgrade is the work that is left.
+// An Upgrade is an upgrade that has begun and has not finished.
 type Upgrade struct {
 	store  *store.Store
 	db     *database.DB
@@ -47,7 +48,8 @@ type Upgrade struct {
 	queues []queue
 	// batchSize bounds the webhooks in one transaction.
 	batchSize int
-	// Moved is called with each destination that has been given a backlog.
+	// Moved is called after each batch that has given a destination webhooks to send. Set it before the first
+	// Step.
 	Moved func(destination timeid.ID)
 
 	// total is how many webhooks were left at Begin, and done how many of them this node has moved.
@@ -55,7 +57,8 @@ type Upgrade struct {
 	logged      time.Time
 }
 
-// Begin returns nil if there is nothing to do. The database must have its keys.
+// Begin starts or resumes the upgrade. It returns nil if there is nothing to move. The database must
+// already have its encryption keys.
 func Begin(ctx context.Context, s *store.Store, log *zap.Logger) (*Upgrade, error) {
 	u := &Upgrade{store: s, db: s.DB(), log: log, batchSize: 256}
 	plan, err := database.Setting(u.db.Read(ctx), planSetting)
@@ -111,8 +114,9 @@ func (u *Upgrade) Step(ctx context.Context) (more bool, err error) {
 	return more, nil
 }
 
-// finish deletes the endpoints and the plan, unless a webhook is left. moveSome looks
-// at one state after another, and misses one whose state another node changes meanwhile.
+// finish deletes the old endpoints and the upgrade's settings, unless a webhook is left. That can be so
+// even after moveSome found none: moveSome reads one state after another, and misses a webhook whose state
+// another node changes in between.
 func (u *Upgrade) finish(tx *database.Tx) (left bool, err error) {
 	endpoints := u.endpoints()
 	err = tx.Get(`SELECT EXISTS (SELECT 1 FROM deliveries WHERE state IN (0, 1, 2, 4) AND `+u.db.In("endpoint")+`)`, endpoints).Scan(&left)

@@ -20,8 +20,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-// The states of a delivery in schema 1, in the order in which they are moved,
-// with the column of delivery_counts that has each one's total.
+// states lists the states of a delivery in schema 1, in the order in which they are moved. Each has its
+// stored number, the column of delivery_counts that counts it, and the state that it becomes.
 var states = []struct {
 	old    int
 	column string
@@ -30,11 +30,14 @@ var states = []struct {
 
 // An oldMessage is a queued webhook as schema 1 has it, with its one delivery.
 type oldMessage struct {
-	id                timeid.ID
+	id timeid.ID
+	// key is the hash under which the sender's id is remembered, or nil. keptUntil is when that ends, in Unix
+	// milliseconds, and target is the hash of the URL that the webhook came to.
 	key               []byte
 	target, keptUntil int64
-	head, body        []byte
-	erased            bool
+	// head is the encrypted request line and headers. erased is set if an operator has deleted head and body.
+	head, body []byte
+	erased     bool
 
 	tries, resends int
 	due, settled   int64
@@ -49,7 +52,8 @@ func (u *Upgrade) moveSome(tx *database.Tx) (int, error) {
 				return 0, err
 			}
 			if len(ids) > 0 {
-				// Nodes of schema 1 use the shards from 0 up, so none of them waits for this row.
+				// The counts are lowered in shard -1. Nodes of release 0.1.0 use the shards from 0 up, so none of them
+				// waits for this row's lock.
 				tx.Exec(`INSERT INTO delivery_counts VALUES (?, -1, 0, 0, 0, 0) ON CONFLICT DO NOTHING`, q.Endpoint)
 				tx.Exec(`UPDATE delivery_counts SET `+state.column+` = `+state.column+` - ? WHERE endpoint = ? AND shard = -1`, len(ids), q.Endpoint)
 				return len(ids), u.move(tx, q, ids, state.new)
@@ -59,6 +63,8 @@ func (u *Upgrade) moveSome(tx *database.Tx) (int, error) {
 	return 0, nil
 }
 
+// nextBatch locks and returns a queue's oldest messages in one state: at most batchSize, with at most
+// database.BatchBytes of payload unless the first alone is larger.
 func (u *Upgrade) nextBatch(tx *database.Tx, q queue, state int) (ids []timeid.ID, err error) {
 	bytes := 0
 	err = tx.Query(`SELECT message, coalesce((SELECT length(payload) FROM messages WHERE id = message), 0) FROM deliveries
@@ -74,6 +80,7 @@ func (u *Upgrade) nextBatch(tx *database.Tx, q queue, state int) (ids []timeid.I
 	return ids, err
 }
 
+// move turns messages into receipts, copies their attempts, and deletes the old rows.
 func (u *Upgrade) move(tx *database.Tx, q queue, ids []timeid.ID, state inbound.State) error {
 	forgotten, err := forgottenIDs(tx)
 	if err != nil {
@@ -100,7 +107,8 @@ func (u *Upgrade) move(tx *database.Tx, q queue, ids []timeid.ID, state inbound.
 	return err
 }
 
-// insert stores a message as a receipt, which keeps its id and so its time.
+// insert stores a message as a receipt. The receipt has the message's id, and so its time of arrival. It
+// does not remember a sender's id whose hash is in forgotten.
 func (u *Upgrade) insert(tx *database.Tx, q queue, m oldMessage, state inbound.State, forgotten []int64) error {
 	e := &store.Entry{RetainedBy: q.Destination,
 		Receipt:    inbound.Receipt{ID: m.id, Source: q.Source, Outcome: inbound.Queued, Size: int64(len(m.body)), Status: http.StatusAccepted},
@@ -129,15 +137,16 @@ func (u *Upgrade) insert(tx *database.Tx, q queue, m oldMessage, state inbound.S
 		e.Key = dedupe.Key{}
 	}
 	if e.Key != (dedupe.Key{}) && u.db.Shared() {
-		// The id is there already, unless its node died between the two commits that it took.
+		// On PostgreSQL, ids are looked up in inbound_ids. Release 0.1.0 wrote the message and the id in two
+		// commits, so the id is there already unless its node died between them.
 		tx.Exec(`INSERT INTO inbound_ids AS kept (key, target, expires) VALUES (?, ?, ?) ON CONFLICT (key) DO UPDATE
 			SET owner = 0, target = excluded.target, expires = excluded.expires WHERE kept.owner <> 0`, e.Key[:], e.Target, m.keptUntil)
 	}
 	return u.store.Insert(tx, e)
 }
 
-// insertRequest stores a message's request. One whose head cannot be decrypted is
-// kept as it is: its attempts will say so, and the other webhooks go on.
+// insertRequest stores a message's request. If the head cannot be decrypted, it is stored still encrypted:
+// that webhook's attempts will report the fault, and the other webhooks are not held up.
 func (u *Upgrade) insertRequest(tx *database.Tx, m oldMessage, e *store.Entry) error {
 	head, err := u.db.Unseal(m.head)
 	switch {
@@ -150,14 +159,16 @@ func (u *Upgrade) insertRequest(tx *database.Tx, m oldMessage, e *store.Entry) e
 	return u.store.InsertRequest(tx, m.id, u.restore(head, m, e))
 }
 
-// restore returns a message's request, and fills in what that tells of its receipt.
+// restore returns a message's request in today's format. From that request it fills in the receipt's path,
+// webhook id, event type and dedupe key.
 func (u *Upgrade) restore(head []byte, m oldMessage, e *store.Entry) *inbound.Request {
 	request := &inbound.Request{Head: head, Body: m.body}
 	r, err := request.HTTP()
 	if err != nil {
-		return request // its attempts will say so, and the other webhooks go on
+		return request // this webhook's attempts will report the fault
 	}
-	// Schema 1 has the connection's address at the end of X-Forwarded-For, where a proxy will now add it.
+	// Schema 1 stored the connection's address at the end of X-Forwarded-For. Today the proxy that makes an
+	// attempt appends it, so it moves to RemoteAddr.
 	hops := strings.Split(r.Header.Get("X-Forwarded-For"), ", ")
 	if last, err := netip.ParseAddr(hops[len(hops)-1]); err == nil {
 		request.RemoteAddr, request.ClientIP = netip.AddrPortFrom(last, 0).String(), last.String()
@@ -177,8 +188,8 @@ func (u *Upgrade) restore(head []byte, m oldMessage, e *store.Entry) *inbound.Re
 	return request
 }
 
-// keyOf returns the key under which an id is remembered, given the one that its
-// message has, or the zero key if that is not of this id.
+// keyOf converts the key under which schema 1 remembered a message's id to today's dedupe.Key. It returns
+// the zero Key if the stored key was not made from this source and id.
 func keyOf(source, id string, m oldMessage) dedupe.Key {
 	var text []byte
 	for _, part := range []string{queueApplication, source, id} {

@@ -3,22 +3,22 @@ package sources
 import "time"
 
 const (
-	// rateRequests and rateSpan bound the requests that a source's Rate is of.
+	// A Rate covers at most the last rateRequests requests, and none older than rateSpan.
 	rateRequests = 100
 	rateSpan     = time.Hour
 )
 
-// A Rate is what became of a source's latest requests: the last 100, within the last hour.
+// A Rate counts the outcomes of a source's latest requests: the last 100, within the last hour.
 type Rate struct{ Requests, Refused, Failed int }
 
-// Troubled reports whether a tenth or more did not get through. Fewer are to be
-// expected of a public address, where strangers try their luck.
+// Troubled reports whether at least a tenth of the requests were refused or failed. A smaller share is
+// normal at a public address, which scanners also send requests to.
 func (r Rate) Troubled() bool { return r.Bad() > 0 && r.Bad()*10 >= r.Requests }
 
-// Bad counts the requests that did not get through.
+// Bad returns the number of requests that were refused or failed.
 func (r Rate) Bad() int { return r.Refused + r.Failed }
 
-// latestRequests is a ring, in which each request takes the place of the oldest.
+// latestRequests is a ring buffer, in which each new request overwrites the oldest.
 type latestRequests struct {
 	next    int
 	entries [rateRequests]struct {

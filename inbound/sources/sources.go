@@ -1,5 +1,9 @@
-// Package sources counts what became of each source's inbound requests. The
-// counts belong to the process, so they outlive a reload but not a restart.
+// Package sources counts the outcomes of each source's inbound requests, and keeps the latest refusals and
+// failures, for the metrics, the API and the console. All of it is in the memory of one process, so it
+// survives a reload but not a restart.
+//
+// Start reading at [Open], which a handler calls to get its [Source], and at [Snapshot], which reads them
+// all.
 package sources
 
 import (
@@ -33,7 +37,7 @@ const (
 const (
 	// RecentLimit is how many refusals are kept for each source, and how many failures and offers.
 	RecentLimit = 100
-	// maxText bounds what is kept of a text that a stranger has chosen.
+	// maxText limits how much is kept of a text that the sender chose, such as its User-Agent.
 	maxText = 256
 )
 
@@ -47,23 +51,23 @@ type Count struct {
 
 // A Problem is one request that was Refused or that Failed.
 type Problem struct {
-	// ID is given by RecordProblem, and tells when it happened.
+	// ID is set by RecordProblem. It encodes the time of the request.
 	ID      timeid.ID
 	Outcome Outcome
 	Reason  string
 	Detail  string
 	// Status is the HTTP status that the sender was given.
 	Status int
-	// Tenant is the one that the path named, which need not exist.
+	// Tenant is the tenant that the path named. It need not exist.
 	Tenant string
-	// UserAgent is the sender's own text.
+	// UserAgent is the sender's own text, and must not be trusted.
 	ClientIP, UserAgent string
 }
 
 // An Offer is a secret that a handshake has asked the operator to configure, as
 // Notion's does. Anyone can send one.
 type Offer struct {
-	// Time is given by RecordOffer.
+	// Time is set by RecordOffer.
 	Time                                time.Time
 	Secret, Tenant, ClientIP, UserAgent string
 }
@@ -165,7 +169,7 @@ func (s *Source) RecordProblem(p Problem) {
 	s.recent[p.Outcome] = slices.Insert(recent[:min(len(recent), RecentLimit-1)], 0, p)
 }
 
-// RecordOffer keeps an Offer among the recent ones.
+// RecordOffer adds an Offer to the source's recent offers.
 func (s *Source) RecordOffer(o Offer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,8 +179,8 @@ func (s *Source) RecordOffer(o Offer) {
 
 func clip(text string) string { return strings.Clone(text[:min(len(text), maxText)]) }
 
-// Offers returns a source's recent ones, newest first. They are kept out of Stats,
-// which is shown to callers who may see no secrets.
+// Offers returns a source's recent offers, newest first. They are not part of Stats, because that is also
+// shown to callers who may not see secrets.
 func Offers(name string) []Offer {
 	registry.Lock()
 	defer registry.Unlock()

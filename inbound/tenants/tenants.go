@@ -1,5 +1,8 @@
-// Package tenants keeps every tenant's secrets in memory, so that no request has
-// to read them from the store. A stranger who makes up tenants costs it nothing.
+// Package tenants keeps every tenant's secrets in memory, so that no request has to read them from the
+// store. Requests that name made-up tenants therefore cause no queries.
+//
+// Start reading at [Directory.Secrets], which answers a request, and [Directory.Refresh], which copies
+// changes from the store.
 package tenants
 
 import (
@@ -18,10 +21,10 @@ import (
 const (
 	// PollInterval is how often a node of a cluster should call Refresh.
 	PollInterval = 500 * time.Millisecond
-	// MaxAge is how far behind its cluster a node may be. Past that, requests wait
-	// for a Refresh: a secret that was withdrawn must not go on working.
+	// MaxAge is how old a cluster node's copy of the secrets may be. Once it is older, requests wait for a
+	// Refresh, because a secret that another node has withdrawn must not go on working.
 	MaxAge = 2 * time.Second
-	// maxWait is how long a request waits for that Refresh, or for the first.
+	// maxWait is how long a request waits for a Refresh when the copy is too old, or has not been loaded yet.
 	maxWait = 5 * time.Second
 
 	changesAtOnce = 4096
@@ -29,7 +32,8 @@ const (
 
 var errBehind = fmt.Errorf("%w: the tenants' secrets could not be read from it", database.ErrUnavailable)
 
-// Changes is store.Store.TenantChanges.
+// Changes returns up to n changes to tenants with a revision above after, in order. In production it is
+// store.Store.TenantChanges.
 type Changes func(ctx context.Context, after int64, n int) ([]store.TenantChange, error)
 
 // A Directory has the secrets of all the tenants of a store. It is safe for concurrent use.
@@ -44,7 +48,8 @@ type Directory struct {
 	keysChanged atomic.Bool
 
 	mu sync.RWMutex
-	// secrets and unreadable are by inbound.Scope. A tenant's secrets are one on each line.
+	// secrets and unreadable are keyed by inbound.Scope. secrets has a tenant's secrets, one on each line.
+	// unreadable has the error for a tenant whose secrets could not be decrypted.
 	secrets    map[string]string
 	unreadable map[string]error
 	// asOf is when the last Refresh that succeeded began. It is zero while the directory is known to be behind.
@@ -89,8 +94,8 @@ func (d *Directory) Secrets(ctx context.Context, source, tenant string) ([]strin
 func (d *Directory) Refresh(ctx context.Context) error {
 	d.refreshing.Lock()
 	defer d.refreshing.Unlock()
-	// Nothing but Refresh writes unreadable. A store gives only each tenant's last
-	// change, so reading from the start brings no old secret back.
+	// With new encryption keys, read all tenants again. The store returns only each tenant's last change, so
+	// that brings no old secret back. Only Refresh writes unreadable, so reading it here needs no mu.
 	if d.keysChanged.Swap(false) && len(d.unreadable) > 0 {
 		d.revision = 0
 	}
@@ -101,7 +106,7 @@ func (d *Directory) Refresh(ctx context.Context) error {
 		d.apply(changes)
 		done := len(changes) < changesAtOnce
 		if err != nil && !d.shared {
-			d.asOf = time.Time{} // it would not age, and may lack this node's own change
+			d.asOf = time.Time{} // on a single node MaxAge does not apply, and the copy may now lack this node's own change
 		} else if err == nil && done {
 			close(d.refreshed)
 			d.asOf, d.refreshed = began, make(chan struct{})
@@ -133,5 +138,6 @@ func (d *Directory) Behind() bool {
 	return d.shared || d.asOf.IsZero()
 }
 
-// KeysChanged has the next Refresh try again at any secrets that the old encryption keys did not open.
+// KeysChanged tells the Directory that the encryption keys have changed. The next Refresh then retries the
+// secrets that could not be decrypted.
 func (d *Directory) KeysChanged() { d.keysChanged.Store(true) }

@@ -10,22 +10,22 @@ import (
 	"strings"
 )
 
-// window is how much of a form is in memory at a time. A field that may be the
-// parameter and is longer than that counts as the parameter.
-const window = 64 << 10
+// bufferSize is how much of a form is in memory at a time. A longer field counts as the parameter if its
+// beginning could be the parameter's.
+const bufferSize = 64 << 10
 
-// maxHead is far more than the headers of an honest form's part.
+// maxHead limits the headers of one part of a multipart form. It is far more than an honest client sends.
 const maxHead = 4096
 
-// MayBeForm reports whether some app would read a request's body as a form. Rack and
-// Caddy's FastCGI client take a body for one if it has no type.
+// MayBeForm reports whether some app would parse a request's body as a form. Rack and Caddy's FastCGI
+// client do so when the request has no Content-Type.
 func MayBeForm(r *http.Request) bool {
 	kind := strings.ToLower(r.Header.Get("Content-Type"))
 	return r.ContentLength != 0 && (kind == "" || typeIsInDoubt(r.Header) || strings.Contains(kind, "urlencoded") || strings.Contains(kind, "multipart/"))
 }
 
-// typeIsInDoubt reports whether the app may get another Content-Type than the first.
-// A proxy drops a header that Connection names.
+// typeIsInDoubt reports whether the app may see another Content-Type than the first one here. That is so
+// if there are several, or if Connection names the header, which makes a proxy drop it.
 func typeIsInDoubt(h http.Header) bool {
 	return len(h["Content-Type"]) > 1 || strings.Contains(strings.ToLower(strings.Join(h["Connection"], ",")), "content-type")
 }
@@ -34,8 +34,9 @@ func typeIsInDoubt(h http.Header) bool {
 var multipartType = regexp.MustCompile(`^(?i:multipart/(?:form-data|mixed|related))(?:; ?(?i:charset=[\w-]+))?` +
 	`; ?boundary=(?:"([\w'()+./:=?-]+)"|([\w'()+./:=?-]+))(?:; ?(?i:charset=[\w-]+))?$`)
 
-// InForm reports whether the body of a request that MayBeForm has the parameter. So does
-// a form that apps may read in several ways: one that is compressed, or whose type is in doubt.
+// InForm reports whether the body of a request for which MayBeForm is true has the parameter. It also
+// returns true for a form that apps may parse in different ways: one that is compressed, or whose
+// Content-Type is ambiguous.
 func (q Query) InForm(h http.Header, body io.Reader) (bool, error) {
 	kind, encoding := h.Get("Content-Type"), strings.Join(h["Content-Encoding"], ",")
 	if typeIsInDoubt(h) || encoding != "" && !strings.EqualFold(encoding, "identity") {
@@ -48,18 +49,19 @@ func (q Query) InForm(h http.Header, body io.Reader) (bool, error) {
 	if boundary == nil || len(kind) > maxHead {
 		return true, nil
 	}
-	return q.inParts(bufio.NewReaderSize(body, window), []byte("--"+boundary[1]+boundary[2]))
+	return q.inParts(bufio.NewReaderSize(body, bufferSize), []byte("--"+boundary[1]+boundary[2]))
 }
 
 // inPairs reads an application/x-www-form-urlencoded body.
 func (q Query) inPairs(body io.Reader) (bool, error) {
 	pairs := bufio.NewScanner(body)
-	pairs.Buffer(nil, window)
-	// Each token ends with its separator, unless it fills the window or ends the body.
+	pairs.Buffer(nil, bufferSize)
+	// Each token is a pair with its separator. A token has no separator if it fills the buffer or ends the
+	// body.
 	pairs.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		if end := bytes.IndexAny(data, separators); end >= 0 {
 			return end + 1, data[:end+1], nil
-		} else if len(data) == window || atEOF && len(data) > 0 {
+		} else if len(data) == bufferSize || atEOF && len(data) > 0 {
 			return len(data), data, nil
 		}
 		return 0, nil, nil
@@ -67,7 +69,7 @@ func (q Query) inPairs(body io.Reader) (bool, error) {
 	for inLongPair := false; pairs.Scan(); {
 		token := pairs.Text()
 		pair := strings.TrimRight(token, separators)
-		cutShort := len(pair) == window
+		cutShort := len(pair) == bufferSize
 		if !inLongPair && (q.isPair(pair, cutShort || strings.HasSuffix(token, ";")) || cutShort && q.mayBeginName(pair)) {
 			return true, nil
 		}
@@ -76,7 +78,8 @@ func (q Query) inPairs(body io.Reader) (bool, error) {
 	return false, pairs.Err()
 }
 
-// mayBeginName reports whether the start of a long pair is padding, and any part of the name.
+// mayBeginName reports whether a pair that is too long for the buffer could still turn out to have the
+// parameter's name. That is so if start has no '=' yet, and after fold is a prefix of the name.
 func (q Query) mayBeginName(start string) bool {
 	// The last bytes may be part of an escape.
 	if end := strings.LastIndexByte(start, '%'); end >= len(start)-2 {
@@ -93,17 +96,18 @@ var (
 	fieldName = regexp.MustCompile(`(?i)\bname[*\d]*\s*=([^;]*)`)
 )
 
-// inParts reads a multipart body. Apps differ in what must surround a delimiter, so it
-// takes each one for the start of a part, wherever it stands.
+// inParts reports whether a multipart body has the parameter. Parsers differ in what must surround a
+// delimiter, so every occurrence of the delimiter is treated as the start of a part.
 func (q Query) inParts(body *bufio.Reader, delimiter []byte) (bool, error) {
 	for {
-		data, err := body.Peek(window)
+		data, err := body.Peek(bufferSize)
 		atEnd := errors.Is(err, io.EOF)
 		if err != nil && !atEnd {
 			return false, err
 		}
-		// A part that begins in the second half is left for the next window, which has more of it.
-		last := window / 2
+		// A part that begins in the second half of the buffer is left for the next round, which will see more of
+		// it.
+		last := bufferSize / 2
 		if atEnd {
 			last = len(data)
 		}
@@ -125,18 +129,20 @@ func (q Query) inParts(body *bufio.Reader, delimiter []byte) (bool, error) {
 	}
 }
 
-// isPart judges the part whose delimiter begins data, and also returns the length of its head.
+// isPart reports whether the part at the start of data could be the parameter. It also returns the length
+// of the part's delimiter and headers.
 func (q Query) isPart(data, delimiter []byte) (is bool, headLength int) {
 	ends := endOfHead.FindIndex(data)
 	if ends == nil {
 		ends = []int{len(data), len(data)}
 	}
-	// PHP cuts a line of a head at a NUL and splits a long one, and so finds other names and values.
+	// PHP cuts a header line at a NUL and splits a very long line, and so could find other names and values
+	// than this code does. Such a part counts as the parameter.
 	head := string(data[:ends[0]])
 	if len(head) > maxHead || strings.Contains(head, "\x00") {
 		return true, len(head)
 	}
-	// A header may be folded onto the next line, and the next line may be another header.
+	// A line break may fold one header onto the next line, or may start another header. Try both.
 	for _, text := range []string{joinLines.Replace(head), splitLines.Replace(head)} {
 		for _, match := range fieldName.FindAllStringSubmatch(text, -1) {
 			// The name may be followed by more, or follow a charset, as in utf-8''name.

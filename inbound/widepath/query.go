@@ -7,13 +7,13 @@ import (
 	"unicode"
 )
 
-// A Query guards the requests that have one parameter, for an app that routes by
-// that. Frameworks take a parameter from the query, from a posted form (form.go)
-// and from the path, and clean it up before they compare it. The zero Query guards everything.
+// A Query guards the requests that have one parameter, for an app that routes by that parameter.
+// Frameworks take a parameter from the query, from a posted form (see form.go) and from the path, and they
+// sanitise it before they compare it. The zero Query guards every request.
 type Query struct {
-	// Name and Value are as the operator wrote them. An empty Value is any.
+	// Name and Value are as the operator wrote them. An empty Value matches any value.
 	Name, Value string
-	// name and value are folded.
+	// name and value are Name and Value after fold.
 	name, value string
 }
 
@@ -34,10 +34,7 @@ func ParseQuery(name, value string) (Query, error) {
 // IsZero reports whether q names no parameter.
 func (q Query) IsZero() bool { return q.name == "" }
 
-// Same reports whether two queries guard the same requests.
-func (q Query) Same(other Query) bool { return q.name == other.name && q.value == other.value }
-
-// Sample returns a URL's query that has the parameter.
+// Sample returns a query string that has the parameter, or "" for the zero Query.
 func (q Query) Sample() string {
 	if q.IsZero() {
 		return ""
@@ -63,23 +60,26 @@ func (q Query) InURL(u *url.URL) bool {
 	return q.inPath(Spell(u.Path))
 }
 
-// separators end a pair. Only some apps end one at a semicolon.
+// separators are the characters that end a name=value pair. All apps end one at '&', and only some at ';'.
 const separators = "&;"
 
-// isPair reports whether an encoded name=value is the parameter. A value that may go on counts as any.
+// isPair reports whether a percent-encoded name=value pair is the parameter. mayGoOn says that an app may
+// read more into the value than pair has, and then any value matches.
 func (q Query) isPair(pair string, mayGoOn bool) bool {
 	name, value, _ := strings.Cut(pair, "=")
 	return q.isName(name) && (mayGoOn || q.isValue(value))
 }
 
+// inPath reports whether a path has the parameter as /<name>/<value>.
 func (q Query) inPath(s Spelling) bool {
 	for s != "" {
 		var name string
 		if name, s = s.next(); !q.isName(name) {
 			continue
 		}
-		// An app may take the next segment for the value, or all the rest. Reading
-		// that for each segment of a long path would take too long, so a second counts as is.
+		// An app may take the next segment for the value, or the whole rest of the path. Checking the rest again
+		// for each repeat of the name would take quadratic time, so a path that has the name twice simply counts
+		// as a match.
 		value, _ := Spelling(strings.TrimLeft(string(s), "/")).next()
 		return q.isValue(value) || q.isValue(string(s)) || q.hasSegment(s)
 	}
@@ -96,7 +96,8 @@ func (q Query) hasSegment(s Spelling) bool {
 	return false
 }
 
-// isName also takes name[0] and the like, and a name that C would end at a NUL.
+// isName reports whether a percent-encoded name is the parameter's. It also accepts an array such as
+// name[0], and a name followed by a NUL, where code written in C would end it.
 func (q Query) isName(encoded string) bool {
 	name := string(Spell(encoded))
 	if end := strings.IndexAny(name, "[\x00"); end >= 0 && fold(name[:end]) == q.name {
@@ -105,9 +106,10 @@ func (q Query) isName(encoded string) bool {
 	return fold(name) == q.name
 }
 
-// isValue compares a plain value as a whole. From any other, an app may strip more
-// than single characters: WordPress drops <tags>. That one counts if it has the
-// value's letters and digits in order.
+// isValue reports whether a percent-encoded value could be the parameter's. A value for which isPlain is
+// true must be equal after fold. From any other value an app may strip more than single characters, as
+// WordPress strips whole <tags>. Such a value matches if it contains the wanted letters and digits in
+// order, with anything between them.
 func (q Query) isValue(encoded string) bool {
 	value := string(Spell(encoded))
 	folded := fold(value)
@@ -120,7 +122,7 @@ func (q Query) isValue(encoded string) bool {
 	for i := range len(q.value) {
 		at := strings.IndexByte(folded, q.value[i])
 		if at < 0 {
-			// What an app cannot decode, it may drop.
+			// An app may drop a percent sign and keep the digits after it, so try again without decoding.
 			return strings.Contains(encoded, "%") && q.isValue(strings.ReplaceAll(encoded, "%", "<"))
 		}
 		folded = folded[at+1:]
@@ -128,13 +130,14 @@ func (q Query) isValue(encoded string) bool {
 	return true
 }
 
+// isPlain reports whether a lower-case value has only letters, digits and harmless punctuation.
 func isPlain(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return !isKept(r) && !strings.ContainsRune("_-.+/: ", r) })
 }
 
 func isKept(r rune) bool { return 'a' <= r && r <= 'z' || '0' <= r && r <= '9' }
 
-// fold keeps a text's letters from a to z, in lower case, and its digits.
+// fold returns text in lower case, with everything removed but the letters a to z and the digits.
 func fold(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r = unicode.ToLower(r); isKept(r) {

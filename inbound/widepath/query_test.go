@@ -67,13 +67,13 @@ func wantInForm(t *testing.T, what string, h http.Header, body string, want bool
 }
 
 func TestQueryIsFoundAnywhereInALongForm(t *testing.T) {
-	for n := window - 24; n < window+4; n++ {
+	for n := bufferSize - 24; n < bufferSize+4; n++ {
 		wantInForm(t, "a pair after a long one", nil, "a="+strings.Repeat("x", n)+"&wc-api=wc_stripe", true)
 		wantInForm(t, "a padded name", nil, strings.Repeat("%20", n)[n%3*3:]+"wc-api=wc_stripe", true)
 		wantInForm(t, "a padded value", nil, "wc-api="+strings.Repeat("+", n)+"wc_stripe", true)
 		wantInForm(t, "the end of a long value", nil, "a="+strings.Repeat("x", n)+"wc-api=wc_stripe", false)
 	}
-	wantInForm(t, "a long JSON text", nil, `{"a":"`+strings.Repeat("x", 3*window)+`"}`, false)
+	wantInForm(t, "a long JSON text", nil, `{"a":"`+strings.Repeat("x", 3*bufferSize)+`"}`, false)
 	wantInForm(t, "a form that is not compressed", http.Header{"Content-Encoding": {"identity"}}, "a=1", false)
 	wantInForm(t, "a compressed form", http.Header{"Content-Encoding": {"gzip"}}, "a=1", true)
 }
@@ -84,22 +84,22 @@ func TestQueryIsFoundInAMultipartForm(t *testing.T) {
 		return "--B\r\nContent-Disposition: form-data; " + disposition + "\r\n\r\n" + value + "\r\n"
 	}
 	for body, want := range map[string]bool{
-		part(`name="wc-api"`, "wc_stripe"):                                                                 true,
-		part(`name='wc-api'`, "wc_stripe"):                                                                 true,
-		part("name=wc-api\rx", "wc_stripe"):                                                                true,
-		part("name=wc-api\r\n\x00\r\nwc_stripe\r\n--B\r\nX: y", "wc_paypal"):                               true,
-		part("na\x00\nme=wc-api", "wc_stripe"):                                                             true,
-		part(`name="backup"`, "header('Content-Disposition: attachment')\x00"+strings.Repeat("x", window)): false,
-		part(`name=wc-api`, "WC_Stripe"):                                                                   true,
-		part(`NAME = 'wc-api' x`, "wc_stripe"):                                                             true,
-		part(`name="a"; name="wc-api[]"`, "wc_stripe"):                                                     true,
-		part(`name*=utf-8''wc%2Dapi`, "wc_stripe"):                                                         true,
-		part("name=\"wc-\r\napi\"", "wc_stripe"):                                                           true,
-		part("name=wc-api\r\nContent-Type: text/plain", "wc_stripe"):                                       true,
-		part(`name="wc-api"`, "wc_<b>stripe"):                                                              true,
-		part("name=wc-api\r\nContent-Transfer-Encoding: base64", "d2Nfc3"):                                 true,
-		part(`name="a"`, strings.ReplaceAll("x\r\n"+part(`name="wc-api"`, "wc_stripe"), "\r\n", "\n")):     true,
-		part(`name="a"; x="`+strings.Repeat("x", window)+`"; name="wc-api"`, "wc_stripe"):                  true,
+		part(`name="wc-api"`, "wc_stripe"):                                   true,
+		part(`name='wc-api'`, "wc_stripe"):                                   true,
+		part("name=wc-api\rx", "wc_stripe"):                                  true,
+		part("name=wc-api\r\n\x00\r\nwc_stripe\r\n--B\r\nX: y", "wc_paypal"): true,
+		part("na\x00\nme=wc-api", "wc_stripe"):                               true,
+		part(`name="backup"`, "header('Content-Disposition: attachment')\x00"+strings.Repeat("x", bufferSize)): false,
+		part(`name=wc-api`, "WC_Stripe"):                                                               true,
+		part(`NAME = 'wc-api' x`, "wc_stripe"):                                                         true,
+		part(`name="a"; name="wc-api[]"`, "wc_stripe"):                                                 true,
+		part(`name*=utf-8''wc%2Dapi`, "wc_stripe"):                                                     true,
+		part("name=\"wc-\r\napi\"", "wc_stripe"):                                                       true,
+		part("name=wc-api\r\nContent-Type: text/plain", "wc_stripe"):                                   true,
+		part(`name="wc-api"`, "wc_<b>stripe"):                                                          true,
+		part("name=wc-api\r\nContent-Transfer-Encoding: base64", "d2Nfc3"):                             true,
+		part(`name="a"`, strings.ReplaceAll("x\r\n"+part(`name="wc-api"`, "wc_stripe"), "\r\n", "\n")): true,
+		part(`name="a"; x="`+strings.Repeat("x", bufferSize)+`"; name="wc-api"`, "wc_stripe"):          true,
 
 		part(`name="wc-api"`, "wc_paypal"):                                              false,
 		part(`name="file"; filename="wc-api"`, "wc_stripe"):                             false,
@@ -120,11 +120,11 @@ func TestAnUploadIsGuardedExactlyWhenItHasTheField(t *testing.T) {
 		form := multipart.NewWriter(&body)
 		file, _ := form.CreateFormFile("upload", "photo.jpg")
 		// The next head falls at, or near, each edge of a window.
-		_, _ = io.CopyN(file, random, int64(round%4+1)*window/2-int64(200+round*3))
+		_, _ = io.CopyN(file, random, int64(round%4+1)*bufferSize/2-int64(200+round*3))
 		value := []string{"wc_stripe", "wc_paypal", "wc_paypal"}[round%3]
 		_ = form.WriteField("wc-api", value)
 		file, _ = form.CreateFormFile("second", "photo.jpg")
-		_, _ = io.CopyN(file, random, window)
+		_, _ = io.CopyN(file, random, bufferSize)
 		_ = form.Close()
 		wantInForm(t, value, http.Header{"Content-Type": {form.FormDataContentType()}}, body.String(), value == "wc_stripe")
 	}

@@ -1,5 +1,9 @@
-// Package widepath decides whether some app could route a request to the handler
-// of a given [Path], or of a given [Query]. It errs towards yes.
+// Package widepath decides whether a request must be verified. Caddy's path matchers are too narrow for
+// that: many frameworks route /Hook, /hook.json, /hook;a and /index.php/hook to the handler of /hook. So
+// this package asks whether any app could route a request to a guarded [Path] or [Query], and when in
+// doubt it answers yes.
+//
+// Start reading at [Path.Guards]. query.go and form.go are for apps that route by a parameter.
 package widepath
 
 import (
@@ -11,8 +15,8 @@ import (
 	"unicode/utf8"
 )
 
-// A Path guards every spelling of one path, and all that is below it. The zero
-// Path guards everything.
+// A Path guards one path and all paths below it, in every spelling that an app might accept. The zero Path
+// guards every request.
 type Path struct {
 	text     string
 	segments []string
@@ -47,7 +51,7 @@ func Parse(text string) (Path, error) {
 func Of(path string) Path {
 	p := Path{text: strings.TrimRight(path, "/")}
 	for name, rest := Spell(path).next(); name != "" || rest != ""; name, rest = rest.next() {
-		// /index.php/hook is itself a spelling of /hook.
+		// A script's name is left out unless it is the last segment, since /index.php/hook is a spelling of /hook.
 		if name != "" && (!isScript(name) || strings.Trim(string(rest), "/") == "") {
 			p.segments = append(p.segments, name)
 		}
@@ -58,7 +62,8 @@ func Of(path string) Path {
 // String is the path, decoded and without a trailing slash.
 func (p Path) String() string { return p.text }
 
-// Len orders paths that guard one request: the longest is the most particular.
+// Len returns the length of the normalised path. Of two paths that guard one request, the longer is the
+// more specific.
 func (p Path) Len() int {
 	n := len(p.segments)
 	for _, segment := range p.segments {
@@ -72,8 +77,9 @@ func (p Path) Guards(s Spelling) bool {
 	if len(p.segments) == 0 {
 		return true
 	}
-	// Apps resolve dot segments in many ways. And a ;parameter may run on past a
-	// slash that was encoded, hiding what here look like segments.
+	// Apps resolve dot segments in many different ways. Also, a ;parameter may continue past a slash that was
+	// percent-encoded, so that the app ignores what look like segments here. In both cases the request is
+	// guarded if p's segments appear anywhere in it, in order.
 	if _, parameter, _ := strings.Cut(string(s), ";"); s.HasDots() || strings.Contains(parameter, "/") {
 		return p.appearsIn(s)
 	}
@@ -88,8 +94,8 @@ func (p Path) Guards(s Spelling) bool {
 	return false
 }
 
-// Leads reports whether s starts with p's segments. It is the core of Guards,
-// without its far-fetched cases.
+// Leads reports whether s starts with p's segments. Unlike Guards, it makes no allowance for dot segments,
+// for a ;parameter that hides segments, or for p following a script deeper in the path.
 func (p Path) Leads(s Spelling) bool {
 	i := 0
 	for s != "" && i < len(p.segments) {
@@ -117,8 +123,9 @@ func (p Path) appearsIn(s Spelling) bool {
 	return i == len(p.segments)
 }
 
-// matches lets the last segment have an extension or other tail, as long as
-// that does not make it another word.
+// matches reports whether name is a spelling of p's segment i. The last segment may have a suffix such as
+// .json, unless the suffix starts with a letter, a digit, '-' or '_' and so makes another word. Any other
+// segment may only have trailing dots and spaces.
 func (p Path) matches(i int, name string) bool {
 	tail, ok := strings.CutPrefix(name, p.segments[i])
 	if !ok || tail == "" {
@@ -137,7 +144,7 @@ func isScript(name string) bool { return strings.HasSuffix(name, ".php") }
 // case, the kind of slash, and further layers of percent-encoding.
 type Spelling string
 
-// Spell takes a path that has been decoded once, as URL.Path is.
+// Spell returns the Spelling of a path that has been percent-decoded once, as URL.Path has.
 func Spell(path string) Spelling {
 	if strings.Contains(path, "%") {
 		path = unescapeFully(path)
@@ -161,15 +168,16 @@ func (s Spelling) HasDots() bool {
 	return false
 }
 
-// next returns the first segment, without its ;parameters or padding.
+// next returns the first segment, without its ;parameters and without white space or control characters
+// around it.
 func (s Spelling) next() (name string, rest Spelling) {
 	segment, after, _ := strings.Cut(string(s), "/")
 	name, _, _ = strings.Cut(segment, ";")
 	return strings.TrimFunc(name, func(r rune) bool { return r <= ' ' }), Spelling(after)
 }
 
-// unescapeFully undoes any number of layers in one pass, and leaves a stray %
-// as it is.
+// unescapeFully removes any number of layers of percent-encoding in one pass. Unlike url.PathUnescape, it
+// leaves a stray % as it is and does not fail.
 func unescapeFully(path string) string {
 	digits := []byte("0123456789abcdef")
 	digit := func(b byte) int { return slices.Index(digits, byte(unicode.ToLower(rune(b)))) }

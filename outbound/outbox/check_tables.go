@@ -9,37 +9,39 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A setupError is a fault that only the operator can mend.
+// A setupError is a fault in the outbox's tables or privileges, which only the operator can correct.
+// reason is the value of "reason" in the log.
 type setupError struct{ reason, text string }
 
 func (e *setupError) Error() string { return e.text }
 
 type column struct{ Name, Type string }
 
-// A shape is what the Relay needs of a table. The first column is its primary key.
-type shape struct {
+// A tableSpec is the columns and privileges that the Relay needs on a table. The first column must be the
+// primary key.
+type tableSpec struct {
 	columns    []column
 	privileges []string
 }
 
 var (
-	outboxShape = shape{
+	outboxSpec = tableSpec{
 		[]column{{"id", "uuid"}, {"position", "bigint"}, {"app", "text"}, {"event_type", "text"}, {"payload", "text"},
 			{"created_at", "timestamp with time zone"}, {"error", "text"}},
 		[]string{"SELECT", "UPDATE", "DELETE"},
 	}
-	ownerShape = shape{[]column{{"only_row", "boolean"}, {"outbox", "bigint"}}, []string{"SELECT", "INSERT"}}
+	ownerSpec = tableSpec{[]column{{"only_row", "boolean"}, {"outbox", "bigint"}}, []string{"SELECT", "INSERT"}}
 )
 
-// checkTables returns a setupError unless both tables are as the schema makes them.
+// checkTables returns a setupError unless the outbox table and its owner table both meet their tableSpec.
 func (r *Relay) checkTables(ctx context.Context) error {
-	if err := r.checkTable(ctx, r.table, outboxShape); err != nil {
+	if err := r.checkTable(ctx, r.table, outboxSpec); err != nil {
 		return err
 	}
-	return r.checkTable(ctx, r.table.owner(), ownerShape)
+	return r.checkTable(ctx, r.table.owner(), ownerSpec)
 }
 
-func (r *Relay) checkTable(ctx context.Context, t Table, want shape) error {
+func (r *Relay) checkTable(ctx context.Context, t Table, want tableSpec) error {
 	command := "caddy webhooks outbox-schema"
 	if r.table.name != DefaultTable {
 		command += " " + r.table.name

@@ -11,11 +11,11 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// checkOwner returns a setupError if the outbox is another store's, and reports
-// false if it is nobody's.
+// checkOwner reads the owner table to find which store the outbox belongs to. It returns true for this
+// store, false if no store has claimed the outbox, and a setupError for another store.
 //
-// Only the store that has published a row knows so. Another would publish it again
-// after a crash, so an outbox stays with its store even while that is not running.
+// Only the store that has published a row knows that it has. After a crash, another store would publish
+// the row again. So an outbox stays with its store even while that store's gateway is not running.
 func (r *Relay) checkOwner(ctx context.Context, tx pgx.Tx) (owned bool, err error) {
 	var owner outbound.ID
 	if err := tx.QueryRow(ctx, r.table.sql(`SELECT outbox FROM {owner}`)).Scan(&owner); errors.Is(err, pgx.ErrNoRows) {
@@ -33,8 +33,8 @@ func (r *Relay) checkOwner(ctx context.Context, tx pgx.Tx) (owned bool, err erro
 	return true, nil
 }
 
-// claim makes the outbox this store's, unless another node is first. Nothing may be
-// published before tx has been committed.
+// claim records this store as the outbox's owner, and reports false if another node claimed it first.
+// Nothing may be published before tx has been committed.
 func (r *Relay) claim(ctx context.Context, tx pgx.Tx) (claimed bool, err error) {
 	if r.id == 0 {
 		id, err := r.store.CreateOutbox(ctx)

@@ -1,6 +1,6 @@
-// Package outbox turns the rows of a table in the app's own PostgreSQL database
-// into messages. relay.go has the loop. Start at transfer.go, which says why each
-// row becomes exactly one message.
+// Package outbox implements the transactional outbox pattern: it turns the rows of a table in the app's
+// own PostgreSQL database into messages. Start reading at transfer.go, which explains why each row becomes
+// exactly one message. relay.go has the loop that runs the transfers.
 package outbox
 
 import (
@@ -21,15 +21,16 @@ import (
 )
 
 const (
-	// pollInterval is how long a row waits whose notification was lost, and the pause after a failure.
+	// pollInterval is how often the table is read without a notification. It is also the pause after a
+	// failure.
 	pollInterval = time.Second
-	// transferTimeout bounds one transfer, against a database that has gone silent.
+	// transferTimeout limits one transfer, in case a database stops answering.
 	transferTimeout = 30 * time.Second
 	// stopGrace is how long Stop waits for a transfer to finish.
 	stopGrace = time.Second
 )
 
-// A Config is what a Relay needs of the settings.
+// A Config is the part of the dispatcher's settings that a Relay uses.
 type Config struct {
 	outbound.Outbox
 	MaxPayload int64
@@ -47,9 +48,9 @@ type Relay struct {
 	abort   context.CancelFunc // cuts a transfer short
 	working atomic.Bool
 
-	// The rest belongs to the loop.
-	id      outbound.ID // the outbox's id in the store, once it has one
-	failure string      // tells the last failure that was logged from the next
+	// Only the loop's goroutine uses the fields below.
+	id      outbound.ID
+	failure string // identifies the failure that was logged last, so that it is not logged again
 }
 
 // CheckURL reports whether Start can read a URL. The error does not repeat it.
@@ -76,8 +77,8 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// Start returns a running Relay. It does not wait for the database: while that is
-// away or lacks the table, the Relay logs why and keeps trying.
+// Start returns a running Relay. It does not wait for the app's database. While that is unreachable or
+// lacks the table, the Relay logs the reason and keeps trying.
 func Start(c Config, to *store.Store, log *zap.Logger) (*Relay, error) {
 	r, err := newRelay(c, to, log)
 	if err == nil {
@@ -116,7 +117,7 @@ func (r *Relay) start(poll time.Duration) {
 			if r.loops.Ctx.Err() != nil {
 				return
 			}
-			r.note(err)
+			r.logResult(err)
 			if err != nil {
 				r.loops.Pause(pollInterval, nil) // a busy app's notifications must not hurry the retries
 			} else if !more {
@@ -137,7 +138,7 @@ func (r *Relay) runOnce(ctx context.Context) (more bool, err error) {
 	}
 	more, err = r.transfer(ctx)
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
-		// A table that was dropped or altered just now explains it better.
+		// If the table has just been dropped or altered, checkTables gives a clearer error than PostgreSQL's.
 		if fault, ok := errors.AsType[*setupError](r.checkTables(ctx)); ok {
 			return false, fault
 		}
@@ -145,8 +146,9 @@ func (r *Relay) runOnce(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-// note logs the result of a transfer if it differs in kind from the last.
-func (r *Relay) note(err error) {
+// logResult records whether a transfer succeeded. It logs only a change: the first success, or a failure
+// that differs from the previous one.
+func (r *Relay) logResult(err error) {
 	reason, failure := "outbox_unavailable", "outbox_unavailable"
 	switch fault, isSetup := errors.AsType[*setupError](err); {
 	case err == nil:

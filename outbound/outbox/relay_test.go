@@ -149,7 +149,7 @@ func TestEachChangeOfStateIsLoggedOnce(t *testing.T) {
 	for _, change := range []string{``, `DROP TABLE {table}`, f.table.Schema()} {
 		f.exec(change)
 		for range 3 {
-			r.note(f.tryDrain(r))
+			r.logResult(f.tryDrain(r))
 		}
 	}
 	if all := logs.All(); len(all) != 3 || !strings.Contains(all[1].ContextMap()["error"].(string), "does not exist in the database") || !r.Working() {

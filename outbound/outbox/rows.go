@@ -16,20 +16,21 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// batchRows bounds one transfer, and so does database.BatchBytes.
+// batchRows is the most rows in one transfer. Their payloads are also limited, by database.BatchBytes.
 const batchRows = 500
 
-// A row is one of the outbox's.
+// A row is one row of the outbox table.
 type row struct {
 	store.OutboxRow
-	// fault is why it cannot be published, in ASCII, which every database takes.
+	// fault is why the row cannot be published, or "". It is ASCII, so that a database with any encoding can
+	// store it in the error column.
 	fault string
 }
 
-// selectRows reads the first $1 rows that have no error, up to the one that takes
-// their payloads past $3 bytes. A payload of more than $2 bytes is left where it is:
-// PostgreSQL knows a value's length without reading it. Text comes as bytes, so that
-// a row which is not UTF-8 cannot fail the query.
+// selectRows reads the first $1 rows that have no error. It stops after the row that takes the total of
+// their payloads past $3 bytes. It returns no payload that has more than $2 bytes; PostgreSQL knows a
+// value's length without reading the value. It cuts app and event_type at $4 characters. Text is returned
+// as bytes, so that a row which is not UTF-8 cannot make the query fail.
 const selectRows = `
 	WITH waiting AS (
 		SELECT id, position, app, event_type, payload, coalesce(octet_length(payload), 0) AS size
@@ -61,7 +62,8 @@ func (r *Relay) readRows(ctx context.Context, tx pgx.Tx) (rows []*row, more bool
 	return rows, found == batchRows || len(rows) < found, err
 }
 
-// faultOf holds a row to the rules of POST /send/{app}/{eventType}. It returns "" for one that keeps them.
+// faultOf checks a row by the rules of POST /send/{app}/{eventType}. It returns the rule that the row
+// breaks, or "".
 func faultOf(p *store.Publication, size, maxPayload int64) string {
 	switch payload := p.Message.Payload; {
 	case !outbound.ValidName(p.To):

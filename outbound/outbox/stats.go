@@ -5,14 +5,15 @@ import (
 	"time"
 )
 
-// Stats is how an outbox stands. All the nodes that read it see the same.
+// Stats describes an outbox's backlog. It is read from the table, so all nodes see the same values.
 type Stats struct {
-	// Lag is the age of the first row that waits, or 0.
+	// Lag is the age of the first row that is waiting to be published, or 0 if there is none.
 	Lag     time.Duration
 	BadRows int64
 }
 
-// Stats reads only the two indexes, so a backlog does not slow it.
+// Stats returns the outbox's current Stats. Its query uses the table's two partial indexes, so a large
+// backlog does not slow it.
 func (r *Relay) Stats(ctx context.Context) (s Stats, err error) {
 	var seconds float64
 	err = r.pool.QueryRow(ctx, r.table.sql(`SELECT

@@ -14,35 +14,43 @@ import (
 
 // The outbox and the store share no transaction. A transfer goes like this:
 //
-//  1. Read from the store which rows it has published, and the revision of that list.
-//  2. If any of those is still in the table, delete them, and start again.
-//  3. Read the first rows of the table.
-//  4. In one transaction of the store, if the revision is still the same, publish
-//     them and put them in the list's place.
-//  5. Delete them from the table.
+//  1. Read from the store the list of the rows that it published last, and the list's revision.
+//  2. If any row on that list is still in the table, delete it, and start again.
+//  3. Read a batch of rows from the start of the table.
+//  4. In one transaction of the store, check that the revision has not changed, publish
+//     the batch, and replace the list with the batch's rows.
+//  5. Delete the batch from the table.
 //
-// After a crash between 4 and 5, step 2 finishes the work. A row leaves the list
-// only once it has been seen to be gone, and a node that read it before then fails
-// in step 4, however long it was frozen. Nothing marks how far the table has been
-// read, so a transaction that commits late is found like any other.
+// After a crash between steps 4 and 5, step 2 finishes the work. A row leaves the list
+// only after it has been seen to be gone from the table. A node that read the row before
+// then fails the revision check in step 4, however long it was frozen. There is no cursor
+// that marks how far the table has been read, so the rows of a transaction that commits
+// late are found like any others.
 //
-// The advisory lock only keeps nodes from doing the same work. Safety does not rest on it.
+// The advisory lock only keeps nodes from doing the same work. Correctness does not depend on it.
+//
+// The store does not remember a row after it has left the list. If the row then comes back,
+// because the app's database was restored from a backup or failed over to a replica that
+// had not seen the deletion, it is published again as a new message.
 
 const (
 	// transferLock is the first half of the advisory lock's key. The table's oid is the second.
 	transferLock = 0x6f757462 // "outb"
 
-	// A node that freezes or is cut off loses its transaction, and the lock, in 10 s.
-	// The store forgets a row that is gone, so its deletion has to survive a crash even
-	// where the server's default does not wait for the disk. A plan that was made for
-	// an empty table must not be kept for a backlog.
+	// transactionSettings runs at the start of each transfer.
+	//
+	// The three timeouts make a node that freezes or is cut off lose its transaction, and with it the advisory
+	// lock, within 10 s. plan_cache_mode keeps a query plan that was made for an empty table from being reused
+	// for a backlog. synchronous_commit is turned on because the store forgets a row once it is gone, so the
+	// row's deletion must survive a crash of the server.
 	transactionSettings = `SELECT set_config('idle_in_transaction_session_timeout', '10s', true),
 		set_config('statement_timeout', '10s', true), set_config('tcp_user_timeout', '10s', true),
 		set_config('plan_cache_mode', 'force_custom_plan', true),
 		CASE WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', true) END`
 )
 
-// READ WRITE is refused by a replica, which may still show rows that the store has forgotten.
+// transactionOptions asks for READ WRITE so that a replica refuses the transaction. A replica may still
+// show rows that the store has published and forgotten.
 var transactionOptions = pgx.TxOptions{IsoLevel: pgx.ReadCommitted, AccessMode: pgx.ReadWrite}
 
 // transfer moves one batch of rows, and reports whether more may be waiting.
@@ -61,7 +69,7 @@ func (r *Relay) transfer(ctx context.Context) (more bool, err error) {
 		var locked bool
 		err := tx.QueryRow(ctx, `SELECT pg_try_advisory_xact_lock($1, $2::text::regclass::oid::int)`, transferLock, r.table.quoted()).Scan(&locked)
 		if !locked {
-			return err // the node that has the lock hears of new rows too
+			return err // the node that has the lock is notified of new rows too
 		}
 		state, err := r.store.Outbox(ctx, r.id)
 		if err != nil {
@@ -78,7 +86,7 @@ func (r *Relay) transfer(ctx context.Context) (more bool, err error) {
 			return err
 		}
 		more = more || slices.ContainsFunc(rows, func(row *row) bool { return !row.Published && row.fault == "" })
-		bad, err = r.settle(ctx, tx, rows)
+		bad, err = r.deleteOrMark(ctx, tx, rows)
 		return err
 	})
 	if errors.Is(err, store.ErrOutboxChanged) {
@@ -91,12 +99,14 @@ func (r *Relay) transfer(ctx context.Context) (more bool, err error) {
 	return more, err
 }
 
-// removeLeftovers deletes the published rows that are still there, and reports whether any was.
+// removeLeftovers deletes the already published rows that are still in the table, and reports whether
+// there were any.
 func (r *Relay) removeLeftovers(ctx context.Context, tx pgx.Tx, published []string) (found bool, err error) {
 	if len(published) == 0 {
 		return false, nil
 	}
-	// DELETE alone would not tell a row that is gone from one that a policy or a trigger keeps.
+	// The rows are counted as well as deleted. The count of deleted rows alone would be 0 both for rows that
+	// are gone and for rows that a policy or a trigger keeps.
 	var left, deleted int
 	err = tx.QueryRow(ctx, r.table.sql(`WITH deleted AS (DELETE FROM {table} WHERE id = ANY($1::text[]::uuid[]) RETURNING id)
 		SELECT (SELECT count(*) FROM {table} WHERE id = ANY($1::text[]::uuid[])), (SELECT count(*) FROM deleted)`), published).Scan(&left, &deleted)
@@ -107,18 +117,19 @@ func (r *Relay) removeLeftovers(ctx context.Context, tx pgx.Tx, published []stri
 	return left > 0, err
 }
 
-// publish stores the rows that have no fault, and gives one to those that the store refuses.
+// publish stores a message for each row that has no fault. It sets the fault of each row that the store
+// refuses.
 func (r *Relay) publish(ctx context.Context, state store.OutboxState, rows []*row) error {
-	var sound []*store.OutboxRow
+	var valid []*store.OutboxRow
 	for _, row := range rows {
 		if row.fault == "" {
-			sound = append(sound, &row.OutboxRow)
+			valid = append(valid, &row.OutboxRow)
 		}
 	}
-	if len(sound)+len(state.Published) == 0 {
+	if len(valid)+len(state.Published) == 0 {
 		return nil
 	}
-	if err := r.store.PublishOutbox(ctx, state, sound); err != nil {
+	if err := r.store.PublishOutbox(ctx, state, valid); err != nil {
 		return err
 	}
 	for _, row := range rows {
@@ -131,8 +142,9 @@ func (r *Relay) publish(ctx context.Context, state store.OutboxState, rows []*ro
 	return nil
 }
 
-// settle deletes the rows that were published, and marks and returns the bad ones.
-func (r *Relay) settle(ctx context.Context, tx pgx.Tx, rows []*row) (bad []*row, err error) {
+// deleteOrMark deletes the rows that were published. It writes the fault of each bad row into its error
+// column, and returns the bad rows.
+func (r *Relay) deleteOrMark(ctx context.Context, tx pgx.Tx, rows []*row) (bad []*row, err error) {
 	var published, refused, faults []string
 	for _, row := range rows {
 		if row.Published {
