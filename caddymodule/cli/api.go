@@ -11,14 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
@@ -40,8 +37,9 @@ type gatewayClient struct {
 	httpClient http.Client
 }
 
-// overAPI gives a command the flags that find a gateway, and runs it against that.
-func overAPI(cmd *cobra.Command, run func(g *gatewayClient, args []string) error) *cobra.Command {
+// withGateway adds the flags --url, --token-file and --json to a command, and makes it call run with a
+// client for that gateway.
+func withGateway(cmd *cobra.Command, run func(g *gatewayClient, args []string) error) *cobra.Command {
 	g := &gatewayClient{httpClient: http.Client{
 		Timeout:       time.Minute,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -52,7 +50,7 @@ func overAPI(cmd *cobra.Command, run func(g *gatewayClient, args []string) error
 	cmd.Flags().BoolVar(&g.asJSON, "json", false, "print the API's JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		g.ctx, g.out = cmd.Context(), cmd.OutOrStdout()
-		if err := g.locate(tokenFile); err != nil {
+		if err := g.configure(tokenFile); err != nil {
 			return err
 		}
 		return run(g, args)
@@ -60,7 +58,8 @@ func overAPI(cmd *cobra.Command, run func(g *gatewayClient, args []string) error
 	return cmd
 }
 
-func (g *gatewayClient) locate(tokenFile string) error {
+// configure sets the gateway's URL and token from the flags or the environment.
+func (g *gatewayClient) configure(tokenFile string) error {
 	base, err := outbound.ParseURL(cmp.Or(g.base, os.Getenv(urlVariable)))
 	if err != nil {
 		return fmt.Errorf("give the URL of webhook_admin or webhook_dispatch in --url or %s: %w", urlVariable, err)
@@ -89,7 +88,8 @@ func apiPath(format string, segments ...string) string {
 	return "/api/v1" + fmt.Sprintf(format, escaped[:strings.Count(format, "%s")]...)
 }
 
-// call returns the body of a 2xx answer. header has names and values in turn.
+// call makes one request, and returns the body of a 2xx answer. Any other answer is an error. header has
+// alternating names and values.
 func (g *gatewayClient) call(method, path string, body []byte, header ...string) (json.RawMessage, error) {
 	req, err := http.NewRequestWithContext(g.ctx, method, g.base+path, bytes.NewReader(body))
 	if err != nil {
@@ -109,10 +109,11 @@ func (g *gatewayClient) call(method, path string, body []byte, header ...string)
 	if err != nil || res.StatusCode == http.StatusNoContent || res.StatusCode/100 == 2 && json.Valid(answer) {
 		return answer, err
 	}
-	return nil, errors.New(printable(res.Status + ": " + refusalIn(answer)))
+	return nil, errors.New(printable(res.Status + ": " + errorDetail(answer)))
 }
 
-func refusalIn(answer []byte) string {
+// errorDetail returns the explanation in one of the API's error answers.
+func errorDetail(answer []byte) string {
 	var plain struct{ Detail string }
 	if json.Unmarshal(answer, &plain) == nil && plain.Detail != "" {
 		return plain.Detail
@@ -124,7 +125,8 @@ func refusalIn(answer []byte) string {
 	return "this is not the API's answer: check that the URL leads to webhook_admin or webhook_dispatch"
 }
 
-// list follows a list's pages until it has limit items, or for 0 all of them.
+// list follows a list's pages until it has limit items, or all of them if limit is 0. It returns them as
+// one JSON array.
 func (g *gatewayClient) list(path string, query url.Values, limit int) (json.RawMessage, error) {
 	if limit < 0 {
 		return nil, errors.New("--limit must be 0, for all, or more")
@@ -154,68 +156,11 @@ func (g *gatewayClient) list(path string, query url.Values, limit int) (json.Raw
 	return json.Marshal(items)
 }
 
-// listOf returns all of a list.
+// listOf returns all the items of a list, decoded.
 func listOf[T any](g *gatewayClient, path string, query url.Values) (items []T, err error) {
 	answer, err := g.list(path, query, 0)
 	if err == nil {
 		err = json.Unmarshal(answer, &items)
 	}
 	return items, err
-}
-
-// show prints an answer as it is for --json, or else the rows that it makes for people.
-func show[T any](g *gatewayClient, answer json.RawMessage, rows func(T) [][]string) error {
-	if g.asJSON {
-		_, err := fmt.Fprintf(g.out, "%s\n", printableJSON(bytes.TrimSpace(answer)))
-		return err
-	}
-	var value T
-	if err := json.Unmarshal(answer, &value); err != nil {
-		return err
-	}
-	table := tabwriter.NewWriter(g.out, 0, 0, 2, ' ', 0)
-	for _, row := range rows(value) {
-		for i, cell := range row {
-			row[i] = cmp.Or(printable(cell), "-")
-		}
-		fmt.Fprintln(table, strings.Join(row, "\t"))
-	}
-	return table.Flush()
-}
-
-// printable keeps what a customer or a sender wrote from moving the cursor or breaking a table.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
-// printableJSON escapes the characters that JSON allows in a string and a terminal may obey.
-func printableJSON(text []byte) []byte {
-	return terminalControls.ReplaceAllFunc(text, func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) })
-}
-
-var terminalControls = regexp.MustCompile(`[\x{7f}-\x{9f}\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
-
-// parseWhen reads a time, a date, or how long ago.
-func parseWhen(flag, text string) (string, error) {
-	if ago, err := caddy.ParseDuration(text); err == nil && ago >= 0 {
-		return time.Now().Add(-ago).UTC().Format(time.RFC3339Nano), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if at, err := time.Parse(layout, text); err == nil {
-			return at.Format(time.RFC3339Nano), nil
-		}
-	}
-	return "", fmt.Errorf("--%s must be how long ago (90m, 3d), a date in UTC (2026-01-31) or an RFC 3339 time", flag)
-}
-
-func timeCell(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Format(time.RFC3339)
 }

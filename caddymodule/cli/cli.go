@@ -1,4 +1,5 @@
-// Package cli has the subcommands of "caddy webhooks", a file to each.
+// Package cli has the subcommands of "caddy webhooks". Most have a file of their own name. Start reading
+// at send.go, a short one, and then at api.go, the client that all commands for a running gateway share.
 package cli
 
 import (

@@ -30,7 +30,7 @@ func endpointRows(endpoints ...endpointRow) [][]string {
 }
 
 func endpointsCommand() *cobra.Command {
-	return overAPI(&cobra.Command{
+	return withGateway(&cobra.Command{
 		Use:     "endpoints <app>",
 		Short:   "Lists an application's endpoints",
 		Example: "  caddy webhooks endpoints acme",
@@ -45,7 +45,7 @@ func endpointsCommand() *cobra.Command {
 }
 
 func enableCommand() *cobra.Command {
-	return switchCommand(false, &cobra.Command{
+	return setDisabledCommand(false, &cobra.Command{
 		Use:   "enable <app> <endpoint>",
 		Short: "Enables an endpoint",
 		Long:  `Enables an endpoint for new messages. What was held meanwhile waits for "caddy webhooks recover".`,
@@ -53,15 +53,15 @@ func enableCommand() *cobra.Command {
 }
 
 func disableCommand() *cobra.Command {
-	return switchCommand(true, &cobra.Command{
+	return setDisabledCommand(true, &cobra.Command{
 		Use:   "disable <app> <endpoint>",
 		Short: "Disables an endpoint, and holds its deliveries",
 	})
 }
 
-func switchCommand(disable bool, cmd *cobra.Command) *cobra.Command {
+func setDisabledCommand(disable bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.ExactArgs(2)
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		answer, err := g.call(http.MethodPatch, apiPath("/app/%s/endpoint/%s", args...), fmt.Appendf(nil, `{"disabled":%t}`, disable))
 		if err != nil {
 			return err

@@ -14,17 +14,17 @@ import (
 
 const (
 	pollInterval = 500 * time.Millisecond
-	// lookBack is how far each poll goes behind the newest item seen. A receipt is
-	// listed a moment after its time, and the nodes of a cluster commit in any order.
+	// lookBack is how far before the newest item seen each poll starts. Items can appear out of order: a
+	// receipt is listed a moment after its timestamp, and the nodes of a cluster commit in any order.
 	lookBack = 5 * time.Second
 )
 
-// A follower polls one of the API's lists, and hands on each new item once.
+// A follower polls one of the API's lists, and returns each new item once.
 type follower struct {
 	g     *gatewayClient
 	path  string
 	query url.Values
-	// windowed is set if the list takes "after".
+	// windowed is set if the list takes the parameter "after".
 	windowed bool
 
 	seen   map[string]bool // by id; nil before the first poll
@@ -38,8 +38,8 @@ type item struct {
 	json      json.RawMessage
 }
 
-// poll returns what has been added since the last poll. The first only notes what is there.
-// Times are all the gateway's, so this machine's clock does not matter.
+// poll returns the items that have been added since the last poll. The first poll returns none, and only
+// records what is there. All times come from the gateway, so this machine's clock does not matter.
 func (f *follower) poll() (added []item, err error) {
 	first := f.seen == nil
 	if first && f.windowed {
@@ -81,8 +81,9 @@ func (f *follower) newestTime() (time.Time, error) {
 	return newest[0].Timestamp, nil
 }
 
-// follow calls each with the followers' new items, oldest first, until each fails
-// or the command is ended. Once it has begun, a gateway that is away is waited for.
+// follow calls each with the followers' new items, oldest first, until each fails or the process is
+// interrupted. It prints began once the first poll has succeeded. From then on it retries while the
+// gateway is unreachable.
 func follow(cmd *cobra.Command, began string, each func(item) error, followers ...*follower) error {
 	for _, f := range followers {
 		if _, err := f.poll(); err != nil {

@@ -31,7 +31,7 @@ func (f *historyFlags) addTo(cmd *cobra.Command) {
 }
 
 func (f *historyFlags) addListFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.since, "since", "", "only those after a time, a date or how long ago (90m, 3d)")
+	cmd.Flags().StringVar(&f.since, "since", "", "only those since this time, date or duration ago (90m, 3d)")
 	cmd.Flags().StringSliceVar(&f.eventTypes, "type", nil, "only these event types, or families such as invoice.*")
 	cmd.Flags().IntVar(&f.limit, "limit", 50, "the most to list, or 0 for all")
 }
@@ -64,7 +64,7 @@ func messagesCommand() *cobra.Command {
 	}
 	flags.addTo(cmd)
 	cmd.Flags().StringVar(&state, "state", "", "with --endpoint, only one of: "+strings.Join(deliveryStates, ", "))
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		query, err := flags.query()
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func attemptsCommand() *cobra.Command {
 	}
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&failed, "failed", false, "only those that failed")
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		query, err := flags.query()
 		if err != nil {
 			return err

@@ -37,7 +37,7 @@ whatever the answer.`,
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the URL of the app; required")
 	cmd.Flags().StringSliceVar(&eventTypes, "type", nil, "only these event types, or families such as invoice.*")
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		app, err := outbound.ParseURL(to)
 		if err != nil {
 			return fmt.Errorf("--to: %w", err)
@@ -54,7 +54,7 @@ whatever the answer.`,
 	})
 }
 
-// A copyRow says what came of one copy.
+// A copyRow is the result of sending one copy.
 type copyRow struct {
 	ID        string    `json:"id"`
 	Timestamp time.Time `json:"timestamp"`
@@ -63,7 +63,7 @@ type copyRow struct {
 	Result    string    `json:"result"`
 }
 
-// A storedRequest is what the API tells of a queued request.
+// A storedRequest is a queued request as the API returns it.
 type storedRequest struct {
 	Stored         bool
 	Method, Target string
@@ -94,7 +94,8 @@ func (g *gatewayClient) sendCopy(stored storedRequest, app *url.URL) (status str
 	if !stored.Stored || err != nil {
 		return "", errors.New("its request is no longer stored")
 	}
-	// The sender chose the path, and must not choose the host.
+	// Only the path and the query come from the stored request. Its sender must not be able to choose the
+	// host.
 	to := *app
 	if app.RequestURI() == "/" {
 		to.Path, to.RawPath, to.RawQuery = original.Path, original.RawPath, strings.TrimRight(hiddenPair.ReplaceAllString(original.RawQuery, ""), "&;")

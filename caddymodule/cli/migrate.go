@@ -7,13 +7,12 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/caddywebhooks/caddy-webhooks/caddymodule"
-	"github.com/caddywebhooks/caddy-webhooks/caddymodule/setting"
-	"github.com/caddywebhooks/caddy-webhooks/inbound/store"
-
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
 
+	"github.com/caddywebhooks/caddy-webhooks/caddymodule"
+	"github.com/caddywebhooks/caddy-webhooks/caddymodule/setting"
+	"github.com/caddywebhooks/caddy-webhooks/inbound/store"
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 )
 
@@ -29,9 +28,9 @@ func migrateCommand() *cobra.Command {
 deliveries, receipts, history and remembered ids. It copies all or nothing, so after an
 interruption run it again.
 
-The SQLite file keeps its data, but no node starts on it any more. --undo lifts
-that. Stop the nodes on PostgreSQL first: a node on the file sends again what
-they have sent, and lacks what they have accepted.
+The SQLite file keeps its data, but no node starts on it any more. --undo lets a
+node start on it again. Stop the nodes on PostgreSQL first: a node on the file
+sends again what they have sent, and lacks what they have accepted.
 
 --to takes {env.*} and {file.*}, which keep the password out of the process list.`,
 		Example: "  caddy webhooks migrate --to '{file./run/secrets/postgres_url}'",

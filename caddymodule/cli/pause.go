@@ -21,7 +21,7 @@ type destinationRow struct {
 }
 
 func pauseCommand() *cobra.Command {
-	return settingPaused(true, &cobra.Command{
+	return setPausedCommand(true, &cobra.Command{
 		Use:   "pause <source> [<destination>]",
 		Short: "Stops delivering queued webhooks to a destination",
 		Long: `Webhooks are still accepted, and wait until "resume". A pause outlasts reloads and
@@ -31,16 +31,16 @@ restarts. The destination may be left out if the source has only one.`,
 }
 
 func resumeCommand() *cobra.Command {
-	return settingPaused(false, &cobra.Command{
+	return setPausedCommand(false, &cobra.Command{
 		Use:     "resume <source> [<destination>]",
 		Short:   "Ends a destination's pause",
 		Example: "  caddy webhooks resume stripe billing",
 	})
 }
 
-func settingPaused(paused bool, cmd *cobra.Command) *cobra.Command {
+func setPausedCommand(paused bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = cobra.RangeArgs(1, 2)
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		path, err := g.destinationPath(args)
 		if err != nil {
 			return err
@@ -56,7 +56,8 @@ func settingPaused(paused bool, cmd *cobra.Command) *cobra.Command {
 	})
 }
 
-// destinationPath returns the API's path for a source and a destination, or for a source that has only one.
+// destinationPath returns the API path of a destination. args is a source and a destination, or only a
+// source if that has exactly one destination.
 func (g *gatewayClient) destinationPath(args []string) (string, error) {
 	if len(args) == 2 {
 		return apiPath("/source/%s/destination/%s", args...), nil

@@ -25,7 +25,7 @@ type receiptRow struct {
 	}
 }
 
-// result says in a few words what became of the request.
+// result returns the RESULT column: the tenant, and the state of each delivery or the app's answer.
 func (r receiptRow) result() string {
 	var parts []string
 	if r.Tenant != "" {
@@ -74,7 +74,7 @@ receipt's, it shows that one with its attempts.`,
 	flags.addListFlags(cmd)
 	cmd.Flags().StringSliceVar(&outcomes, "outcome", nil, "only these of: "+strings.Join(inbound.Outcomes, ", "))
 	cmd.Flags().StringVar(&tenant, "tenant", "", "only this tenant's")
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		if len(args) == 2 {
 			return g.showReceipt(args, tenant)
 		}

@@ -14,15 +14,14 @@ import (
 
 func init() { subcommands = append(subcommands, replayCommand) }
 
-type replayChoice struct {
-	Since      string   `json:"since"`
-	Until      string   `json:"until,omitempty"`
+type replayFilter struct {
+	period
 	EventTypes []string `json:"eventTypes,omitempty"`
 	Status     string   `json:"status,omitempty"`
 }
 
 func replayCommand() *cobra.Command {
-	var c replayChoice
+	var c replayFilter
 	var count, wait bool
 	cmd := &cobra.Command{
 		Use:   "replay <source> [<destination>] --since <when>",
@@ -34,17 +33,14 @@ left out if the source has only one.`,
   caddy webhooks replay stripe billing --since 1h --type 'invoice.*' --wait`,
 		Args: cobra.RangeArgs(1, 2),
 	}
-	cmd.Flags().StringVar(&c.Since, "since", "", "those that arrived from a time, a date or how long ago (90m, 3d); required")
-	cmd.Flags().StringVar(&c.Until, "until", "", "only those that arrived up to then")
+	cmd.Flags().StringVar(&c.Since, "since", "", "only webhooks that arrived since this time, date or duration ago (90m, 3d); required")
+	cmd.Flags().StringVar(&c.Until, "until", "", "only webhooks that arrived up to this time, date or duration ago")
 	cmd.Flags().StringSliceVar(&c.EventTypes, "type", nil, "only these event types, or families such as invoice.*")
 	cmd.Flags().StringVar(&c.Status, "status", "", "only one of: "+strings.Join(store.ReplayStatuses, ", "))
-	cmd.Flags().BoolVar(&count, "count", false, "send nothing, and tell how many it would be")
+	cmd.Flags().BoolVar(&count, "count", false, "send nothing, and print how many webhooks would be sent")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until all are scheduled, and tell how many")
-	return overAPI(cmd, func(g *gatewayClient, args []string) (err error) {
-		if c.Since, err = parseWhen("since", c.Since); err == nil && c.Until != "" {
-			c.Until, err = parseWhen("until", c.Until)
-		}
-		if err != nil {
+	return withGateway(cmd, func(g *gatewayClient, args []string) (err error) {
+		if c.period, err = parsePeriod(c.Since, c.Until); err != nil {
 			return err
 		}
 		path, err := g.destinationPath(args)
@@ -59,7 +55,7 @@ left out if the source has only one.`,
 	})
 }
 
-func (g *gatewayClient) countReplay(path string, c replayChoice) error {
+func (g *gatewayClient) countReplay(path string, c replayFilter) error {
 	query := url.Values{"since": {c.Since}, "until": {c.Until}, "event_types": c.EventTypes, "status": {c.Status}}
 	answer, err := g.call(http.MethodGet, path+"?"+query.Encode(), nil)
 	if err != nil {

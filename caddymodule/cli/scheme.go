@@ -20,7 +20,7 @@ func (f *schemeFlags) addTo(cmd *cobra.Command, byDefault string) {
 	cmd.MarkFlagsMutuallyExclusive("scheme", "scheme-file")
 }
 
-// config has no Scheme if neither flag was given.
+// config returns the scheme that the flags give. Its Scheme is empty if neither flag was given.
 func (f *schemeFlags) config() (c verifier.Config, err error) {
 	if f.name == "hmac" || f.name == "token" {
 		return c, errors.New("scheme " + f.name + " needs its block: put that in a file, and give --scheme-file in place of --scheme")

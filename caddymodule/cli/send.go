@@ -20,7 +20,7 @@ func sendCommand() *cobra.Command {
 		Args: cobra.RangeArgs(2, 3),
 	}
 	cmd.Flags().StringVar(&key, "idempotency-key", "", "makes repeating the command harmless for 24 hours")
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		payload, err := readFileOrStdin(cmd, args[2:])
 		if err != nil {
 			return err

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -157,7 +156,7 @@ func (f *signFlags) signEd25519(m verifier.Message) ([]verifier.Header, error) {
 	return verifier.SignEd25519(key, f.endpointID, m)
 }
 
-// post follows no redirect, as senders do not.
+// post sends the signed webhook and prints the answer. Like real senders, it follows no redirect.
 func (f *signFlags) post(cmd *cobra.Command, signed verifier.Signed) error {
 	req, err := http.NewRequestWithContext(cmd.Context(), http.MethodPost, signed.URL, bytes.NewReader(signed.Body))
 	if err != nil {
@@ -187,26 +186,4 @@ func (f *signFlags) post(cmd *cobra.Command, signed verifier.Signed) error {
 		return fmt.Errorf("the webhook was answered %s", res.Status)
 	}
 	return nil
-}
-
-func readFileOrStdin(cmd *cobra.Command, args []string) ([]byte, error) {
-	if len(args) == 0 || args[0] == "-" {
-		return io.ReadAll(cmd.InOrStdin())
-	}
-	return os.ReadFile(args[0])
-}
-
-// parseMoment returns the present for an empty text.
-func parseMoment(flag, text string) (time.Time, error) {
-	if text == "" {
-		return time.Now(), nil
-	}
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return time.Unix(seconds, 0), nil
-	}
-	t, err := time.Parse(time.RFC3339, text)
-	if err != nil {
-		return t, fmt.Errorf("%s: %q is neither seconds since 1970 nor a time such as 2030-01-31T12:00:00Z", flag, text)
-	}
-	return t, nil
 }

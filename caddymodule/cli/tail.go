@@ -18,7 +18,7 @@ interrupted. Refusals are those of the node that answers.`,
 		Example: "  caddy webhooks tail stripe",
 		Args:    cobra.ExactArgs(1),
 	}
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		receipts := &follower{g: g, path: apiPath("/source/%s/receipt", args...), query: url.Values{"with_content": {"false"}}, windowed: true}
 		refusals := &follower{g: g, path: apiPath("/source/%s/refusal", args...), query: url.Values{}}
 		return follow(cmd, "Waiting for requests from "+args[0]+".", func(it item) error { return show(g, it.json, tailLine) }, receipts, refusals)

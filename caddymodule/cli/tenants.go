@@ -41,7 +41,7 @@ func tenantsCommand() *cobra.Command {
 func listTenantsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list <source>", Short: "Lists a source's tenants, without their secrets", Args: cobra.ExactArgs(1)}
 	limit := cmd.Flags().Int("limit", 0, "the most to list, or 0 for all")
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		answer, err := g.list(apiPath("/source/%s/tenant", args...), url.Values{}, *limit)
 		if err != nil {
 			return err
@@ -59,7 +59,7 @@ are not arguments, which other users of the machine could see.`,
 		Example: "  caddy webhooks tenants set github acme < acme.secret",
 		Args:    cobra.ExactArgs(2),
 	}
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		text, err := io.ReadAll(io.LimitReader(cmd.InOrStdin(), maxSecretsInput))
 		if err != nil {
 			return err
@@ -81,7 +81,7 @@ are not arguments, which other users of the machine could see.`,
 
 func deleteTenantCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "delete <source> <tenant>", Short: "Withdraws a tenant's secrets, and keeps its receipts", Args: cobra.ExactArgs(2)}
-	return overAPI(cmd, func(g *gatewayClient, args []string) error {
+	return withGateway(cmd, func(g *gatewayClient, args []string) error {
 		if _, err := g.call(http.MethodDelete, apiPath("/source/%s/tenant/%s", args...), nil); err != nil || g.asJSON {
 			return err
 		}

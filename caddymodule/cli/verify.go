@@ -1,20 +1,13 @@
 package cli
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"net/http/httputil"
-	"net/textproto"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -105,8 +98,8 @@ func (f *verifyFlags) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// chooseScheme completes the config. Without a scheme in the flags, it takes one in
-// which the key fits, or else the one that the headers look like.
+// chooseScheme sets the config's key and scheme. If the flags give no scheme, it picks a preset in which
+// the key verifies the request, or else the one that the headers look like.
 func (f *verifyFlags) chooseScheme(key verifier.Key, request verifier.Request, body []byte) error {
 	given, err := f.scheme.config()
 	f.config.Keys, f.config.Scheme, f.config.HMAC, f.config.Token = []verifier.Key{key}, given.Scheme, given.HMAC, given.Token
@@ -147,47 +140,4 @@ func (f *verifyFlags) print(out io.Writer, d verifier.Diagnosis) error {
 	}
 	_, err := io.WriteString(out, report.String())
 	return err
-}
-
-// requestLine also matches the pseudo-headers that tools print for HTTP/2.
-var requestLine = regexp.MustCompile(`^\s*(?:([A-Z]+) (\S+)(?: HTTP/[\d.]+)?\r?\n)?(?::[a-z]+:.*\n)*`)
-
-// requestOf takes the method and the URL from the start of a capture, as far as it has them.
-func requestOf(start [][]byte, header http.Header) verifier.Request {
-	pseudo := func(name string) string {
-		_, rest, _ := strings.Cut(string(start[0]), ":"+name+":")
-		value, _, _ := strings.Cut(rest, "\n")
-		return strings.TrimSpace(value)
-	}
-	target := cmp.Or(string(start[2]), pseudo("path"))
-	if strings.HasPrefix(target, "/") {
-		target = cmp.Or(header.Get("X-Forwarded-Proto"), pseudo("scheme"), "https") + "://" +
-			cmp.Or(header.Get("X-Forwarded-Host"), header.Get("Host"), pseudo("authority")) + target
-	}
-	return verifier.Request{Method: cmp.Or(string(start[1]), pseudo("method"), http.MethodPost), URL: target, Header: header}
-}
-
-// parseCapture reads a request as a proxy logs it or a person pastes it: with
-// or without its first line, and with either kind of line end.
-func parseCapture(capture []byte) (verifier.Request, []byte, error) {
-	capture = bytes.TrimPrefix(capture, []byte("\ufeff"))
-	start := requestLine.FindSubmatch(capture)
-	r := bufio.NewReader(bytes.NewReader(capture[len(start[0]):]))
-	fields, err := textproto.NewReader(r).ReadMIMEHeader()
-	if err != nil && !errors.Is(err, io.EOF) {
-		return verifier.Request{}, nil, errors.New(`the request must be "Name: value" headers, then an empty line, then the body`)
-	}
-	header := http.Header(fields)
-	body, _ := io.ReadAll(r) // from memory
-	if strings.EqualFold(header.Get("Transfer-Encoding"), "chunked") {
-		// Most tools keep the header and show the body joined.
-		if joined, err := io.ReadAll(httputil.NewChunkedReader(bytes.NewReader(body))); err == nil {
-			body = joined
-		}
-	}
-	// What an editor adds at the end of the file was not in the request.
-	if n, err := strconv.Atoi(header.Get("Content-Length")); err == nil && n >= 0 && n < len(body) && len(bytes.TrimSpace(body[n:])) == 0 {
-		body = body[:n]
-	}
-	return requestOf(start, header), body, nil
 }
