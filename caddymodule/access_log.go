@@ -11,12 +11,13 @@ import (
 	"go.uber.org/zap"
 )
 
-// Caddy copies each request for its access log before any handler runs, and hides
-// only Authorization and cookies there. So where a scheme has its secret in another
-// header or in the query, that entry is skipped, and one without the secret takes its place.
-
-// serveLogged runs serve, and writes the access log's entry for hidden, which is r without its secrets.
-func (v *Verify) serveLogged(w http.ResponseWriter, r, hidden *http.Request, serve func(http.ResponseWriter) error) error {
+// serveLogged runs serve, and writes the request's access log entry in place of Caddy. redacted is r
+// without its secrets.
+//
+// Caddy copies each request for its access log before any handler runs, and redacts only Authorization and
+// cookies. A scheme with its secret in another header or in the query would have that secret logged. So
+// Caddy's entry is skipped, and this one imitates it.
+func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, serve func(http.ResponseWriter) error) error {
 	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	began, answer := time.Now(), caddyhttp.NewResponseRecorder(w, nil, nil)
 	defer func() {
@@ -29,10 +30,10 @@ func (v *Verify) serveLogged(w http.ResponseWriter, r, hidden *http.Request, ser
 			level = zap.ErrorLevel
 		}
 		credentials := server.Logs.ShouldLogCredentials
-		for _, name := range accessLogNames(server.Logs, hidden) {
+		for _, name := range accessLogNames(server.Logs, redacted) {
 			v.accessLog.Named(name).Log(level, "handled request",
-				zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: hidden, ShouldLogCredentials: credentials}),
-				zap.Int64("bytes_read", max(hidden.ContentLength, 0)), zap.String("user_id", ""), zap.Duration("duration", time.Since(began)),
+				zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: redacted, ShouldLogCredentials: credentials}),
+				zap.Int64("bytes_read", max(redacted.ContentLength, 0)), zap.String("user_id", ""), zap.Duration("duration", time.Since(began)),
 				zap.Int("size", answer.Size()), zap.Int("status", answer.Status()),
 				zap.Object("resp_headers", caddyhttp.LoggableHTTPHeader{Header: answer.Header(), ShouldLogCredentials: credentials}))
 		}
@@ -40,9 +41,9 @@ func (v *Verify) serveLogged(w http.ResponseWriter, r, hidden *http.Request, ser
 	return serve(answer)
 }
 
-// hideForLog returns a request as its sender sent it, less the secrets that Caddy would
-// write to an access log. It returns nil if there are none.
-func (v *Verify) hideForLog(r *http.Request) *http.Request {
+// redactForLog returns a copy of the request as it arrived, without the secrets that Caddy would write to
+// an access log. It returns nil if the request has none, or if the server has no access log.
+func (v *Verify) redactForLog(r *http.Request) *http.Request {
 	if server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); server == nil || server.Logs == nil {
 		return nil
 	}
@@ -51,7 +52,8 @@ func (v *Verify) hideForLog(r *http.Request) *http.Request {
 	return v.gate.WithoutSecrets(&sent)
 }
 
-// accessLogNames returns the logs that a server has for a request: those of log_name, or of its host.
+// accessLogNames returns the names of the access logs that Caddy would write a request to: those that
+// log_name chose, or else those of the request's host.
 func accessLogNames(logs *caddyhttp.ServerLogConfig, r *http.Request) (names []string) {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	matches := func(pattern string) bool { return certmagic.MatchWildcard(host, pattern) }

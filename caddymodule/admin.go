@@ -11,10 +11,6 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddywebhooks/caddy-webhooks/admin/api"
-	"github.com/caddywebhooks/caddy-webhooks/admin/console"
-	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
-	"github.com/caddywebhooks/caddy-webhooks/inbound/gate"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
@@ -23,12 +19,12 @@ func init() {
 	registerHandler("webhook_admin", func() handler { return new(Admin) })
 }
 
-// Admin serves the API and the console for a gateway that receives. Unlike
-// webhook_dispatch, it sends nothing to customers. Tokens, secrets and URLs take
-// {env.*} and {file.*} placeholders.
+// Admin is webhook_admin. It serves the API and the console for a gateway that only receives. Unlike
+// webhook_dispatch, it sends nothing to customers. Tokens, secrets and URLs take {env.*} and {file.*}
+// placeholders.
 type Admin struct {
-	// The operator's Bearer tokens, of 16 characters or more, which have the role admin.
-	// One of these or of the named tokens is required.
+	// The operator's Bearer tokens, each of 16 characters or more. They have the role admin. At least one
+	// token is required, here or in NamedTokens.
 	Tokens []string `json:"tokens,omitempty"`
 
 	// The operator's tokens that have a name or a role.
@@ -38,11 +34,11 @@ type Admin struct {
 	// discarded, unless its queue says otherwise. Default: 30d.
 	Retention caddy.Duration `json:"retention,omitempty"`
 
-	// Where operational events are sent, as signed webhooks.
+	// Where operational events are sent, as signed webhooks. Default: nowhere.
 	Notify *NotifyConfig `json:"notify,omitempty"`
 
 	site operatorSite
-	// settings has only Retention, if that is given, and the notify URL.
+	// settings is empty except for Retention and the notify endpoint, if those are configured.
 	settings outbound.Settings
 }
 
@@ -94,7 +90,8 @@ func (m *Admin) Provision(ctx caddy.Context) error {
 	return app.checkAdminAgrees()
 }
 
-// checkAdminAgrees refuses a webhook_admin and a webhook_dispatch that both give one setting, differently.
+// checkAdminAgrees returns an error if webhook_admin and webhook_dispatch give different values for
+// retention or notify.
 func (a *App) checkAdminAgrees() error {
 	m, d := a.admin, a.dispatch
 	switch {
@@ -107,7 +104,7 @@ func (a *App) checkAdminAgrees() error {
 	return nil
 }
 
-// addTo adds what m has been given to the dispatcher's settings.
+// addTo merges m's retention and notify endpoint into the dispatcher's settings.
 func (m *Admin) addTo(s *outbound.Settings) {
 	if s.Retention = cmp.Or(m.settings.Retention, s.Retention); !s.Notifies() {
 		s.Endpoints = slices.Concat(s.Endpoints, m.settings.Endpoints)
@@ -118,31 +115,6 @@ func (m *Admin) addTo(s *outbound.Settings) {
 func (m *Admin) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
 	m.site.ServeHTTP(w, r)
 	return nil
-}
-
-// An operatorSite is the API and the console.
-type operatorSite struct {
-	app     *App
-	api     *api.Handler
-	console *console.Site
-}
-
-func newOperatorSite(ctx caddy.Context, app *App, tokens manage.Tokens) operatorSite {
-	return operatorSite{app, api.New(tokens, ctx.Logger()), console.NewConsole(app.service, tokens, ctx.Logger())}
-}
-
-func (s operatorSite) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	node, err := s.app.node.enter(r.Context())
-	if err != nil {
-		gate.StoreUnavailable(err).Write(w)
-		return
-	}
-	defer node.leave()
-	if isUnder(r.URL.Path, "/console") {
-		servePages(w, r, s.console, "/console")
-	} else {
-		s.api.Serve(w, r, node.service)
-	}
 }
 
 var (

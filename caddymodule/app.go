@@ -1,6 +1,10 @@
-// Package caddymodule fits the gateway into Caddy: the webhooks app, the HTTP
-// handlers, their Caddyfile syntax and metrics. Start at app.go, and at node.go
-// for what outlives a config.
+// Package caddymodule adapts the gateway to Caddy. It has the webhooks app, the HTTP
+// handlers, their Caddyfile syntax, and the metrics.
+//
+// Start reading at app.go, then at the handler that you care about: verify.go, queue.go,
+// dispatch.go, admin.go or portal.go. The comments on their exported fields are the
+// reference for the JSON config, and each Caddyfile parser has its syntax in its doc
+// comment. store_handle.go explains how the stores stay open across a reload.
 package caddymodule
 
 import (
@@ -29,11 +33,12 @@ type App struct {
 	// webhooks/webhooks.db under Caddy's data directory.
 	Store *StoreConfig `json:"store,omitempty"`
 
-	// Where inbound ids are kept. Default: the store.
+	// Where inbound ids are kept for deduplication. Default: in Store.
 	DedupeStore *DedupeStoreConfig `json:"dedupe_store,omitempty"`
 
-	// Keys of 32 characters or more for the secrets in the store. The first
-	// encrypts, and all decrypt. Required to dispatch from PostgreSQL.
+	// Keys for the secrets in the store, each of 32 characters or more. The first encrypts, and any of them
+	// decrypts. Required with PostgreSQL for webhook_dispatch, notify or tenants. Default: none, and secrets
+	// are stored unencrypted.
 	EncryptionKeys []string `json:"encryption_keys,omitempty"`
 
 	ctx caddy.Context
@@ -44,7 +49,8 @@ type App struct {
 	redisURL string
 	keys     []string
 
-	// What the handlers ask for in their Provision.
+	// The handlers set the fields below in their Provision, and Start reads them. usesIDs is set if any
+	// webhook_verify deduplicates.
 	usesIDs   bool
 	verifiers verifiers
 	dispatch  *Dispatch
@@ -53,10 +59,11 @@ type App struct {
 	events    *caddyevents.App
 	// inRoute is set while the route of a queue's destination is being provisioned.
 	inRoute bool
-	// sites is the config's routes, for what is asked of them once it runs.
+	// sites returns the leak check's model of the config's routes. Call it only once the whole config is
+	// provisioned.
 	sites func() *leakcheck.Sites
 
-	node node
+	stores storeHandle
 }
 
 // StoreConfig names one database.
@@ -91,7 +98,7 @@ func appFrom(ctx caddy.Context) (*App, error) {
 // beside a live process.
 func (a *App) Provision(ctx caddy.Context) (err error) {
 	a.ctx, a.log = ctx, ctx.Logger()
-	a.node.ready = make(chan struct{})
+	a.stores.ready = make(chan struct{})
 	events, err := ctx.App("events")
 	if err != nil {
 		return err
@@ -116,7 +123,7 @@ func (a *App) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("encryption_key must have %d characters or more: make one with \"openssl rand -base64 32\"", minEncryptionKey)
 		}
 	}
-	return registerMetrics(ctx.GetMetricsRegistry(), &a.node)
+	return registerMetrics(ctx.GetMetricsRegistry(), &a.stores)
 }
 
 // DefaultStorePath returns the SQLite file of a config that names no store.
@@ -149,7 +156,7 @@ func (c *StoreConfig) locate() (at storeLocation, err error) {
 func (a *App) Start() (err error) {
 	watchForExit()
 	if a.needsStore() && a.location.sqlite != "" {
-		// A reload shares the running config's store by this name.
+		// A reload finds the open store by its path, so two paths to one file must resolve to the same text.
 		if a.location.sqlite, err = database.RealSQLitePath(a.location.sqlite); err != nil {
 			return err
 		}
@@ -157,15 +164,16 @@ func (a *App) Start() (err error) {
 	if err := traceAttempts(a.ctx); err != nil {
 		return err
 	}
-	return a.node.open(a, a.serviceConfig())
+	return a.stores.open(a, a.serviceConfig())
 }
 
-// Stop does nothing: the HTTP app may stop later, and Cleanup follows both.
+// Stop does nothing, because the HTTP app may still be serving. Cleanup runs after both apps have stopped.
 func (a *App) Stop() error { return nil }
 
-// Cleanup lets go of the stores, once the last request has.
+// Cleanup gives up this config's reference to the stores. They close once no request and no other config
+// uses them.
 func (a *App) Cleanup() error {
-	a.node.close()
+	a.stores.close()
 	return nil
 }
 

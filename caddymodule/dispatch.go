@@ -16,28 +16,27 @@ import (
 
 func init() { caddy.RegisterModule(new(Dispatch)) }
 
-// Dispatch sends webhooks to customers' URLs, and serves the API and the
-// console with which that is done. Tokens, secrets and URLs take {env.*} and
-// {file.*} placeholders.
+// Dispatch is webhook_dispatch. It sends webhooks to customers' URLs, and serves the API and the console.
+// Tokens, secrets and URLs take {env.*} and {file.*} placeholders.
 type Dispatch struct {
-	// The operator's Bearer tokens, of 16 characters or more, which have the role admin.
-	// One of these or of the named tokens is required.
+	// The operator's Bearer tokens, each of 16 characters or more. They have the role admin. At least one
+	// token is required, here or in NamedTokens.
 	Tokens []string `json:"tokens,omitempty"`
 
 	// The operator's tokens that have a name or a role.
 	NamedTokens []TokenConfig `json:"named_tokens,omitempty"`
 
-	// How long an attempt may take, with its connection. Default: 5s.
+	// How long an attempt may take, including the time to connect. Default: 5s.
 	Timeout caddy.Duration `json:"timeout,omitempty"`
 
-	// The gaps between a delivery's attempts, each ±10%.
-	// Default: 5s 30s 2m 10m 30m 1h 2h 4h 8h 12h 20h 24h.
+	// The waits between a delivery's attempts, each with ±10% of jitter. Default: 5s 30s 2m 10m 30m 1h 2h 4h
+	// 8h 12h 20h 24h.
 	RetrySchedule []caddy.Duration `json:"retry_schedule,omitempty"`
 
-	// How long all of an endpoint's attempts fail before it is disabled. Default: 5d.
+	// An endpoint is disabled once all its attempts have failed for this long. Default: 5d.
 	DisableAfter caddy.Duration `json:"disable_after,omitempty"`
 
-	// Default: caddy-webhooks/<version>.
+	// The User-Agent header of each attempt. Default: caddy-webhooks/<version>.
 	UserAgent string `json:"user_agent,omitempty"`
 
 	// The largest payload, in bytes. Default: 1 MiB. At most 64 MiB.
@@ -55,39 +54,41 @@ type Dispatch struct {
 	// The most endpoints that one application may have. Default: 50.
 	MaxEndpoints int `json:"max_endpoints,omitempty"`
 
-	// Lets customers' URLs be http as well as https.
+	// Allows customers' URLs to be http as well as https. Default: false.
 	AllowHTTP bool `json:"allow_http,omitempty"`
 
-	// Private ranges that customers' URLs may reach, in CIDR notation.
+	// Private address ranges that customers' URLs may reach, in CIDR notation. Default: none.
 	AllowDestinations []string `json:"allow_destinations,omitempty"`
 
-	// The http, https or socks5 URL of a proxy for all attempts at endpoints.
+	// The http, https or socks5 URL of a proxy for all attempts at endpoints. Default: none.
 	EgressProxy string `json:"egress_proxy,omitempty"`
 
-	// whsk_ Ed25519 keys, each of which adds a v2a signature.
+	// Ed25519 keys (whsk_…), each of which adds a v2a signature to every attempt. Default: none.
 	SigningKeys []string `json:"signing_keys,omitempty"`
 
-	// How the three signature headers are named: webhook, svix, or both. Operational
-	// events always have webhook. Default: webhook.
+	// The prefixes of the three signature headers: webhook, svix, or both. Operational events always use
+	// webhook. Default: webhook.
 	HeaderNames []string `json:"header_names,omitempty"`
 
-	// One more signature, for each endpoint that has a legacySecret. It is described
-	// as scheme hmac is, with its timestamp and id in headers or fields. Default: none.
+	// An additional signature, sent to each endpoint that has a legacySecret. It has the settings of scheme
+	// hmac, but its timestamp and id cannot be in the body. Default: none.
 	LegacySignature *verifier.HMAC `json:"legacy_signature,omitempty"`
 
-	// Where webhook_portal is served, for the links that the API makes.
+	// The URL at which webhook_portal is served, for the links that the API makes. Default: none.
 	PortalURL string `json:"portal_url,omitempty"`
 
-	// The portal's name, logo and colour, who may frame it, and its public catalogue.
+	// The portal's name, logo and colour, who may frame it, and its public catalogue. Default: see
+	// PortalConfig.
 	Portal *PortalConfig `json:"portal,omitempty"`
 
 	// A table in the app's database whose rows are published. Default: none.
 	Outbox *OutboxConfig `json:"outbox,omitempty"`
 
-	// Where operational events are sent, as signed webhooks.
+	// Where operational events are sent, as signed webhooks. Default: nowhere.
 	Notify *NotifyConfig `json:"notify,omitempty"`
 
-	// Endpoints that the config owns. Their URLs may lead anywhere.
+	// Endpoints that are defined here and not through the API. The address guard does not apply to their URLs.
+	// Default: none.
 	Endpoints []EndpointConfig `json:"endpoints,omitempty"`
 
 	app      *App
@@ -99,29 +100,31 @@ type Dispatch struct {
 
 // NotifyConfig is the receiver of operational events.
 type NotifyConfig struct {
+	// The receiver's URL. Required.
 	URL string `json:"url,omitempty"`
-	// The whsec_ secrets, all of which sign. Required.
+	// The whsec_ secrets. Each adds a signature. Required.
 	Secrets []string `json:"secrets,omitempty"`
 }
 
-// EndpointConfig is an endpoint that the config owns.
+// EndpointConfig is an endpoint that is defined in the config and not through the API.
 type EndpointConfig struct {
-	// The uid of its application, which is created if need be.
+	// The uid of the endpoint's application, which is created if it does not exist. Required.
 	Application string `json:"application,omitempty"`
-	UID         string `json:"uid,omitempty"`
-	URL         string `json:"url,omitempty"`
-	// The whsec_ secrets, all of which sign. Default: a random one, which the
-	// API and the console show.
+	// The endpoint's uid within its application. Required.
+	UID string `json:"uid,omitempty"`
+	// The endpoint's URL. Required.
+	URL string `json:"url,omitempty"`
+	// The whsec_ secrets. Each adds a signature. Default: a random one, which the API and the console show.
 	Secrets []string `json:"secrets,omitempty"`
-	// Names, or families such as invoice.*. Default: all.
+	// The event types that the endpoint gets: names, or families such as invoice.*. Default: all.
 	EventTypes []string `json:"event_types,omitempty"`
-	// Sends one message at a time, in the order of their publication.
+	// Sends one message at a time, in the order in which they were published. Default: false.
 	Ordered bool `json:"ordered,omitempty"`
 	// How long an attempt may take, up to 60s. Default: the dispatcher's timeout.
 	Timeout caddy.Duration `json:"timeout,omitempty"`
-	// Its own authority and client certificate. Default: none.
+	// The endpoint's own certificate authority and client certificate. Default: none.
 	TLS *TLSConfig `json:"tls,omitempty"`
-	// How its Bearer token is got. Default: it needs none.
+	// How to get a Bearer token for the endpoint. Default: no token is sent.
 	OAuth *OAuthConfig `json:"oauth,omitempty"`
 }
 

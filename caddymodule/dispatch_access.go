@@ -15,23 +15,23 @@ import (
 
 // TLSConfig is an endpoint's own certificates. Each field is PEM text, usually from {file.*}.
 type TLSConfig struct {
-	// The authorities that vouch for the endpoint. Default: the system's.
+	// The certificate authorities that the endpoint's certificate is checked against. Default: the system's.
 	CACertificate string `json:"ca_certificate,omitempty"`
-	// What the endpoint is shown if it asks, followed by any intermediate certificates. Default: none.
+	// The client certificate for mutual TLS, followed by any intermediate certificates. Default: none.
 	ClientCertificate string `json:"client_certificate,omitempty"`
-	// Required with ClientCertificate.
+	// The client certificate's private key. Required with ClientCertificate.
 	ClientKey string `json:"client_key,omitempty"`
 }
 
-// OAuthConfig is how an endpoint's Bearer token is got, with the client credentials grant.
+// OAuthConfig says how to get an endpoint's Bearer token, with the OAuth client credentials grant.
 type OAuthConfig struct {
-	// Required. Like the endpoint's own URL, it may lead anywhere.
+	// The URL of the token server. The address guard does not apply to it. Required.
 	TokenURL string `json:"token_url,omitempty"`
-	// Required.
+	// The client's id at the token server. Required.
 	ClientID string `json:"client_id,omitempty"`
-	// Required.
+	// The client's secret. Required.
 	ClientSecret string `json:"client_secret,omitempty"`
-	// Default: none.
+	// The scopes to ask for. Default: none.
 	Scopes []string `json:"scopes,omitempty"`
 }
 
@@ -79,14 +79,14 @@ func (e EndpointConfig) resolveAccess(d *outbound.Declaration) (err error) {
 	return nil
 }
 
-// resolve accepts a certificate that has expired. Otherwise the day would come when
-// one endpoint's certificate kept the whole of Caddy from starting.
+// resolve checks the PEM texts. It accepts a certificate that has expired, since otherwise one endpoint's
+// old certificate would some day keep all of Caddy from starting.
 func (c *TLSConfig) resolve() (t outbound.TLS, err error) {
 	if *c == (TLSConfig{}) {
 		return t, errors.New("it is empty: add ca_certificate, or client_certificate and client_key")
 	}
 	pem := func(name, value string, to *string) error {
-		return ifSet(name, value, func(text string) error {
+		return resolveOptional(name, value, func(text string) error {
 			if *to = text; text == value && !strings.Contains(text, "-----") {
 				return errors.New("it takes PEM text: to read a file, write {file.<path>}")
 			}
@@ -118,7 +118,8 @@ var configNames = map[string]string{
 	"tokenUrl": "token_url", "clientId": "client_id", "clientSecret": "client_secret",
 }
 
-// inConfigTerms has an error name a field as the config does, and not as the API does.
+// inConfigTerms renames the field in an error from the API's spelling, such as tokenUrl, to the config's,
+// such as token_url.
 func inConfigTerms(err error) error {
 	if f, ok := errors.AsType[*outbound.FieldError](err); ok {
 		return &outbound.FieldError{Field: cmp.Or(configNames[f.Field], f.Field), Problem: f.Problem}

@@ -3,27 +3,10 @@ package caddymodule
 import (
 	"strings"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
-	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
 func init() { registerHandler("webhook_dispatch", func() handler { return new(Dispatch) }) }
-
-type handler interface {
-	caddyhttp.MiddlewareHandler
-	caddyfile.Unmarshaler
-}
-
-// registerHandler adds a directive that takes a matcher and answers requests.
-func registerHandler(directive string, blank func() handler) {
-	httpcaddyfile.RegisterHandlerDirective(directive, func(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-		parsed := blank()
-		return parsed, parsed.UnmarshalCaddyfile(h.Dispenser)
-	})
-	httpcaddyfile.RegisterDirectiveOrder(directive, httpcaddyfile.Before, "respond")
-}
 
 // UnmarshalCaddyfile reads the directive:
 //
@@ -130,20 +113,4 @@ func notifyOption(tokens *caddyfile.Dispenser, to **NotifyConfig) option {
 		*to = &NotifyConfig{URL: url}
 		return parseBlock(tokens, "notify", []option{repeatedOption("secret", "<whsec_…>", &(*to).Secrets)})
 	})
-}
-
-func scheduleOption(to *[]caddy.Duration) option {
-	return option{name: "retry_schedule", usage: "<duration>…", parse: func(args []string) error {
-		if len(args) == 0 {
-			return errUsage
-		}
-		for _, arg := range args {
-			gap, err := parseDuration(arg)
-			if err != nil {
-				return err
-			}
-			*to = append(*to, gap)
-		}
-		return nil
-	}}
 }

@@ -32,11 +32,11 @@ func (c *OutboxConfig) resolve(s *outbound.Settings) error {
 		return nil
 	}
 	return cmp.Or(
-		required("outbox postgres", c.Postgres, func(url string) error {
+		resolveRequired("outbox postgres", c.Postgres, func(url string) error {
 			s.Outbox.URL = url
 			return outbox.CheckURL(url)
 		}),
-		required("outbox table", cmp.Or(c.Table, outbox.DefaultTable), func(name string) error {
+		resolveRequired("outbox table", cmp.Or(c.Table, outbox.DefaultTable), func(name string) error {
 			s.Outbox.Table = name
 			_, err := outbox.ParseTable(name)
 			return err

@@ -8,13 +8,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddywebhooks/caddy-webhooks/caddymodule/setting"
-	"github.com/caddywebhooks/caddy-webhooks/delivery"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
@@ -37,20 +33,20 @@ func (d *Dispatch) resolveSettings() (outbound.Settings, error) {
 		setNumber("max_concurrency", &s.MaxConcurrency, d.MaxConcurrency, largestCount),
 		setNumber("endpoint_concurrency", &s.EndpointConcurrency, d.EndpointConcurrency, largestCount),
 		setNumber("max_endpoints", &s.MaxEndpoints, d.MaxEndpoints, largestCount),
-		ifSet("user_agent", d.UserAgent, func(text string) error {
+		resolveOptional("user_agent", d.UserAgent, func(text string) error {
 			if s.UserAgent = text; !httpguts.ValidHeaderFieldValue(text) {
 				return errors.New("it must be one line of text")
 			}
 			return nil
 		}),
-		ifSet("egress_proxy", d.EgressProxy, func(text string) (err error) {
+		resolveOptional("egress_proxy", d.EgressProxy, func(text string) (err error) {
 			s.EgressProxy, err = url.Parse(text)
 			if err != nil || s.EgressProxy.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, s.EgressProxy.Scheme) {
 				return errors.New("it must be an http, https or socks5 URL, such as http://proxy.internal:4750")
 			}
 			return nil
 		}),
-		ifSet("portal_url", d.PortalURL, func(text string) error {
+		resolveOptional("portal_url", d.PortalURL, func(text string) error {
 			u, err := outbound.ParseURL(text)
 			if s.PortalURL = strings.TrimRight(text, "/"); err == nil && (u.User != nil || strings.ContainsAny(text, "?#")) {
 				return errors.New("it takes no credentials, query or fragment: write where webhook_portal is served")
@@ -66,58 +62,9 @@ func (d *Dispatch) resolveSettings() (outbound.Settings, error) {
 	return s, err
 }
 
-func setDuration(name string, to *time.Duration, value caddy.Duration) error {
-	if value < 0 {
-		return fmt.Errorf("%s must be a positive duration, such as %s", name, cmp.Or(*to, time.Hour))
-	}
-	*to = cmp.Or(time.Duration(value), *to)
-	return nil
-}
-
-func setSchedule(to *delivery.Schedule, gaps []caddy.Duration) error {
-	if gaps == nil {
-		return nil
-	}
-	if len(gaps) == 0 || slices.Min(gaps) <= 0 {
-		return errors.New("retry_schedule must be one or more positive durations, such as 5s 1m 1h")
-	}
-	*to = nil
-	for _, gap := range gaps {
-		*to = append(*to, time.Duration(gap))
-	}
-	return nil
-}
-
-func setNumber[N int | int64](name string, to *N, value, most N) error {
-	if value < 0 || value > most {
-		return fmt.Errorf("%s must be from 1 to %d", name, most)
-	}
-	*to = cmp.Or(value, *to)
-	return nil
-}
-
-// ifSet resolves an optional setting, and puts its name on what use finds wrong.
-func ifSet(name, value string, use func(string) error) error {
-	if value == "" {
-		return nil
-	}
-	return required(name, value, use)
-}
-
-func required(name, value string, use func(string) error) error {
-	text, err := setting.Resolve(name, value)
-	if err != nil {
-		return err
-	}
-	if err := use(text); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
-}
-
 func (d *Dispatch) resolveDestinations(s *outbound.Settings) (err error) {
 	for _, cidr := range d.AllowDestinations {
-		err = cmp.Or(err, required("allow_destinations", cidr, func(text string) error {
+		err = cmp.Or(err, resolveRequired("allow_destinations", cidr, func(text string) error {
 			prefix, err := netip.ParsePrefix(text)
 			if addr, notBare := netip.ParseAddr(text); notBare == nil {
 				prefix, err = addr.Prefix(addr.BitLen())
@@ -134,7 +81,7 @@ func (d *Dispatch) resolveDestinations(s *outbound.Settings) (err error) {
 
 func (d *Dispatch) resolveSigningKeys(s *outbound.Settings) (err error) {
 	for _, configured := range d.SigningKeys {
-		err = cmp.Or(err, required("signing_key", configured, func(text string) error {
+		err = cmp.Or(err, resolveRequired("signing_key", configured, func(text string) error {
 			key, err := verifier.ParseSigningKey(text)
 			s.SigningKeys = append(s.SigningKeys, key)
 			return err
@@ -184,7 +131,7 @@ func (d *Dispatch) resolveEndpoints(s *outbound.Settings) error {
 	return d.Notify.declare(s)
 }
 
-// declare adds the notify URL, if there is one, to the endpoints that the config owns.
+// declare adds the notify URL, if there is one, to the endpoints that the config defines.
 func (c *NotifyConfig) declare(s *outbound.Settings) error {
 	if c == nil {
 		return nil
@@ -199,14 +146,15 @@ func (c *NotifyConfig) declare(s *outbound.Settings) error {
 	return nil
 }
 
+// declare resolves an endpoint that the config defines, and adds it to s.
 func declare(s *outbound.Settings, kind outbound.Kind, e EndpointConfig) error {
 	d := outbound.Declaration{Kind: kind, Application: e.Application, UID: e.UID, EventTypes: append([]string(nil), e.EventTypes...), Ordered: e.Ordered}
-	err := required("url", e.URL, func(text string) (err error) {
+	err := resolveRequired("url", e.URL, func(text string) (err error) {
 		d.URL, err = outbound.ParseURL(text)
 		return err
 	})
 	for _, secret := range e.Secrets {
-		err = cmp.Or(err, required("secret", secret, func(text string) error {
+		err = cmp.Or(err, resolveRequired("secret", secret, func(text string) error {
 			d.Secrets = append(d.Secrets, text)
 			_, err := verifier.ParseSecret(text)
 			return err

@@ -8,20 +8,21 @@ import (
 	"github.com/caddyserver/caddy/v2"
 )
 
-// exitGrace is how long work in flight may go on once the process is exiting.
-// systemd kills it after 5 s.
+// exitGrace is how long work in flight may continue once the process has begun to exit. Caddy's stock
+// systemd unit kills the process after 5 s.
 const exitGrace = 3 * time.Second
 
 var (
-	// exitBegun ends when the process starts to exit, and exitDue exitGrace later.
-	// With exitOverdue, nothing waits for PostgreSQL any more.
+	// exitBegun is cancelled when the process begins to exit. It stops the dispatchers.
 	exitBegun, beginExit = context.WithCancel(context.Background())
-	exitDue, endGrace    = context.WithCancel(context.Background())
-	exitOverdue, giveUp  = context.WithCancel(context.Background())
+	// exitDue is cancelled exitGrace later. It cancels the inbound requests that are still at the app.
+	exitDue, endGrace = context.WithCancel(context.Background())
+	// exitOverdue is cancelled half a second after that. It ends all waiting for PostgreSQL.
+	exitOverdue, giveUp = context.WithCancel(context.Background())
 )
 
-// watchForExit polls, as Caddy tells a module of the exit only after it has
-// waited for the requests that the module would cut short.
+// watchForExit starts a goroutine that cancels the three contexts in turn. It has to poll: Caddy calls a
+// module's Stop and Cleanup only after it has waited for the very requests that need to be cancelled.
 var watchForExit = sync.OnceFunc(func() {
 	go func() {
 		for !caddy.Exiting() {

@@ -23,9 +23,9 @@ const ForgetPath = "/webhooks/forget"
 
 func init() { caddy.RegisterModule(Forget{}) }
 
-// Forget adds POST /webhooks/forget to Caddy's admin endpoint. Given
-// {"source","id"} and any "tenant", it lets that inbound id through again, and answers 204, or
-// 404 if the id was not remembered.
+// Forget adds POST /webhooks/forget to Caddy's admin endpoint. The body is a ForgetRequest. The gateway
+// forgets that inbound id, so that its next delivery reaches the app. The answer is 204, or 404 if the id
+// was not remembered.
 type Forget struct{}
 
 // CaddyModule returns the Caddy module information.
@@ -41,7 +41,7 @@ func (Forget) Routes() []caddy.AdminRoute {
 // A ForgetRequest names an id to let through again.
 type ForgetRequest struct {
 	Source string `json:"source"`
-	// Tenant is for a source that has tenants.
+	// Tenant is required if the source has tenants.
 	Tenant string `json:"tenant,omitempty"`
 	ID     string `json:"id"`
 }
@@ -54,32 +54,33 @@ func serveForget(w http.ResponseWriter, r *http.Request) error {
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<20)).Decode(&req); err != nil || req.Source == "" || req.ID == "" {
 		return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: errors.New("the body must be a JSON object with source and id")}
 	}
-	n, err := enterCurrent(r.Context())
+	h, err := acquireCurrent(r.Context())
 	if err != nil {
 		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
 	}
-	defer n.leave()
-	if _, hasTenants := n.config.TenantSources[req.Source]; hasTenants && req.Tenant == "" {
+	defer h.release()
+	if _, hasTenants := h.config.TenantSources[req.Source]; hasTenants && req.Tenant == "" {
 		return caddy.APIError{HTTPStatus: http.StatusBadRequest, Err: fmt.Errorf("%s keeps each tenant's ids apart: name the tenant, with --tenant", req.Source)}
 	}
-	remembered, err := n.forget(r.Context(), inbound.Scope(req.Source, req.Tenant), req.ID)
+	remembered, err := h.forget(r.Context(), inbound.Scope(req.Source, req.Tenant), req.ID)
 	switch {
 	case err != nil:
 		return caddy.APIError{HTTPStatus: http.StatusServiceUnavailable, Err: err}
 	case !remembered:
 		return caddy.APIError{HTTPStatus: http.StatusNotFound, Err: notRemembered(req.Source)}
 	}
-	n.log.Info("webhook id forgotten", zap.String("source", req.Source), zap.String("id", req.ID))
+	h.log.Info("webhook id forgotten", zap.String("source", req.Source), zap.String("id", req.ID))
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-// forget reports whether anything remembered the id, within an inbound.Scope.
-func (n *node) forget(ctx context.Context, scope, id string) (remembered bool, err error) {
+// forget removes an id from everything that remembers it, and reports whether anything did. scope is an
+// inbound.Scope.
+func (h *storeHandle) forget(ctx context.Context, scope, id string) (remembered bool, err error) {
 	// The order matters. Where ids are also kept outside the receipts, a copy that arrived between
 	// the two removals would otherwise be found in the receipts, and be remembered again.
-	if n.service != nil {
-		store, key := n.service.Queue.Store(), dedupe.KeyOf(scope, id)
+	if h.service != nil {
+		store, key := h.service.Queue.Store(), dedupe.KeyOf(scope, id)
 		if err := upgrade.Forget(ctx, store.DB(), key); err != nil {
 			return false, err
 		}
@@ -87,10 +88,10 @@ func (n *node) forget(ctx context.Context, scope, id string) (remembered bool, e
 			return false, err
 		}
 	}
-	if n.ids == nil {
+	if h.ids == nil {
 		return remembered, nil
 	}
-	completed, err := n.ids.Forget(ctx, scope, id)
+	completed, err := h.ids.Forget(ctx, scope, id)
 	return remembered || completed, err
 }
 

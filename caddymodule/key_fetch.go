@@ -13,13 +13,14 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-// fetchedKeys outlives a config, so that a reload does not make a provider's key an unknown one.
+// fetchedKeys is shared by all configs. After a reload, providers' keys are therefore still cached, and
+// not subject to the limit on fetching unknown keys.
 var fetchedKeys = verifier.NewKeyCache()
 
-// A keyTransport fetches providers' keys as a customer's URL is called: through the
-// address guard, and through the egress_proxy of webhook_dispatch if there is one.
+// A keyTransport fetches providers' keys in the way that customers' URLs are called: through the address
+// guard, and through webhook_dispatch's egress_proxy if there is one.
 type keyTransport struct {
-	// client is made for the first fetch, as only then are all handlers provisioned.
+	// client is created at the first fetch, because webhook_dispatch may be provisioned after webhook_verify.
 	client func() *client.Client
 }
 

@@ -36,8 +36,8 @@ func (s *loggerStack) remove(log *zap.Logger) {
 	s.loggers = slices.DeleteFunc(s.loggers, func(l *zap.Logger) bool { return l == log })
 }
 
-// newest returns Caddy's default log if the running config has no webhook
-// handlers, as when a store is closed after the last request of the one before.
+// newest returns the logger of the config that started last. It returns Caddy's default log if the running
+// config has no webhook handlers, as when the previous config's last request closes a store.
 func (s *loggerStack) newest() *zap.Logger {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

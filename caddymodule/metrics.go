@@ -4,19 +4,18 @@ import (
 	"errors"
 	"time"
 
-	"github.com/caddywebhooks/caddy-webhooks/inbound"
-	inboundstore "github.com/caddywebhooks/caddy-webhooks/inbound/store"
-	"github.com/caddywebhooks/caddy-webhooks/internal/httpresult"
-
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/inbound/sources"
+	inboundstore "github.com/caddywebhooks/caddy-webhooks/inbound/store"
+	"github.com/caddywebhooks/caddy-webhooks/internal/httpresult"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// Every label takes its values from the config or from a fixed set, so that no
-// metric grows with the number of customers.
+// metricPrefix begins the name of every metric. Every label takes its values from the config or from a
+// fixed set, so that no metric grows with the number of customers.
 const metricPrefix = "caddy_webhooks_"
 
 // queueKind is the kind under which the destinations of all queues are summed.
@@ -24,8 +23,8 @@ const queueKind outbound.Kind = "queue"
 
 var endpointKinds = []outbound.Kind{outbound.Customer, outbound.Declared, queueKind, outbound.Notify}
 
-// These belong to the process. Each config has a new registry, and registers
-// the same ones again.
+// These collectors live as long as the process. Caddy gives each config a new registry, in which the same
+// collectors are registered again.
 var (
 	attemptsTotal = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: metricPrefix + "attempts_total", Help: "Attempts to deliver, by the kind of endpoint and the outcome.",
@@ -53,24 +52,25 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(metricPrefix+name, help, labels, nil)
 }
 
-func registerMetrics(registry prometheus.Registerer, n *node) (err error) {
+func registerMetrics(registry prometheus.Registerer, h *storeHandle) (err error) {
 	for _, kind := range endpointKinds {
-		abandonedTotal.WithLabelValues(string(kind)) // from 0, or increase() would miss the first
+		abandonedTotal.WithLabelValues(string(kind)) // start the series at 0, or PromQL's increase() would miss the first event
 	}
 	for _, c := range []prometheus.Collector{
-		attemptsTotal, attemptDuration, deliveryLatency, abandonedTotal, destinationAttempts, inboundCollector{}, storeCollector{n}, outboxCollector{n},
+		attemptsTotal, attemptDuration, deliveryLatency, abandonedTotal, destinationAttempts, inboundCollector{}, storeCollector{h}, outboxCollector{h},
 	} {
 		err = errors.Join(err, registry.Register(c))
 	}
 	return err
 }
 
+// observeSent updates the metrics after an attempt at an endpoint.
 func observeSent(o *store.Outcome) {
 	kind := string(o.Endpoint.Kind)
 	observeAttempt(kind, o.Result)
 	switch {
 	case o.Removed:
-	case o.Result.Succeeded() && o.Sent.Scheduled: // its wait was asked for
+	case o.Result.Succeeded() && o.Sent.Scheduled: // the publisher asked for the delay, so it is not latency
 	case o.Result.Succeeded() && o.Sent.State != outbound.Delivered:
 		observeLatency(kind, o.Sent.Message.Time(), o.Attempt.Time().Add(o.Result.Duration))
 	case o.After.State == outbound.Abandoned && o.Sent.State == outbound.Pending:
@@ -78,6 +78,7 @@ func observeSent(o *store.Outcome) {
 	}
 }
 
+// observeForwarded updates the metrics after an attempt at a queue's destination.
 func observeForwarded(to *inbound.Destination, o *inboundstore.Outcome) {
 	const kind = string(queueKind)
 	observeAttempt(kind, o.Result)

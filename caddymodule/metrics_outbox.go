@@ -13,7 +13,7 @@ var (
 )
 
 // outboxCollector reads its gauges from the outbox at each scrape.
-type outboxCollector struct{ node *node }
+type outboxCollector struct{ stores *storeHandle }
 
 func (outboxCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- outboxUp
@@ -24,16 +24,16 @@ func (outboxCollector) Describe(out chan<- *prometheus.Desc) {
 func (c outboxCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTime)
 	defer cancel()
-	n, err := c.node.enter(ctx)
+	h, err := c.stores.acquire(ctx)
 	if err != nil {
 		return
 	}
-	defer n.leave()
-	if n.config.Sending.Outbox.URL == "" {
+	defer h.release()
+	if h.config.Sending.Outbox.URL == "" {
 		return
 	}
 	up := false
-	if relay := n.service.Outbox(); relay != nil {
+	if relay := h.service.Outbox(); relay != nil {
 		if stats, err := relay.Stats(ctx); err == nil {
 			up = relay.Working()
 			out <- prometheus.MustNewConstMetric(outboxLag, prometheus.GaugeValue, stats.Lag.Seconds())

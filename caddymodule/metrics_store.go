@@ -12,7 +12,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/service"
 )
 
-// scrapeTime is how long a store that hangs can hold up Caddy's other metrics.
+// scrapeTime limits the queries of one collector, so that a store that hangs does not block Caddy's other
+// metrics for longer.
 const scrapeTime = 3 * time.Second
 
 var storeUp = describe("store_up", "Whether the store of deliveries works. While it is 0, the gauges read from it are absent.")
@@ -68,7 +69,7 @@ func oneIf(holds bool) int {
 	return 0
 }
 
-// summaryOf returns the sum of all destinations, in the terms of endpoints.
+// summaryOf adds up all destinations as if they were endpoints, for the gauges with kind="queue".
 func summaryOf(destinations []queue.Standing) (sum store.Summary) {
 	for i := range destinations {
 		d := &destinations[i]
@@ -86,7 +87,7 @@ func summaryOf(destinations []queue.Standing) (sum store.Summary) {
 }
 
 // storeCollector reads its gauges from the store at each scrape.
-type storeCollector struct{ node *node }
+type storeCollector struct{ stores *storeHandle }
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- storeUp
@@ -101,18 +102,18 @@ func (storeCollector) Describe(out chan<- *prometheus.Desc) {
 func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTime)
 	defer cancel()
-	n, err := c.node.enter(ctx)
+	h, err := c.stores.acquire(ctx)
 	if err != nil {
 		return
 	}
-	defer n.leave()
-	if n.service == nil {
+	defer h.release()
+	if h.service == nil {
 		return
 	}
-	standings, err := readStandings(ctx, n.service)
+	standings, err := readStandings(ctx, h.service)
 	var destinations []queue.Standing
 	if err == nil {
-		destinations, err = n.service.Queue.Standings(ctx, "")
+		destinations, err = h.service.Queue.Standings(ctx, "")
 	}
 	if err != nil {
 		out <- prometheus.MustNewConstMetric(storeUp, prometheus.GaugeValue, 0)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/dustin/go-humanize"
 )
 
@@ -24,37 +26,38 @@ type option struct {
 	parse func(args []string) error
 }
 
-// parseBlock reads the block that follows, if there is one. It refuses what it
-// does not know, and what is given twice.
+// parseBlock reads the block that follows, if there is one. It refuses an unknown subdirective, and a
+// repeated one that is not repeatable. block names the block in errors.
 func parseBlock(d *caddyfile.Dispenser, block string, options []option) error {
 	seen := map[string]bool{}
 	for nesting := d.Nesting(); d.NextBlock(nesting); {
 		name := d.Val()
 		i := slices.IndexFunc(options, func(o option) bool { return o.name == name })
 		if i < 0 {
-			return placedError{d.Errf("%s: unknown subdirective %s; it takes %s", block, quoteName(name), optionNames(options))}
+			return locatedError{d.Errf("%s: unknown subdirective %s; it takes %s", block, quoteName(name), optionNames(options))}
 		}
 		o := options[i]
 		if seen[name] && !o.repeatable {
-			return placedError{d.Errf("%s: %s is given twice: keep one", block, name)}
+			return locatedError{d.Errf("%s: %s is given twice: keep one", block, name)}
 		}
 		seen[name] = true
 		switch err := o.parse(d.RemainingArgs()); {
 		case errors.Is(err, errUsage):
-			return placedError{d.Errf("%s: %s has the wrong arguments: write %s", block, name, strings.TrimSpace(name+" "+o.usage))}
-		case errors.As(err, new(placedError)):
+			return locatedError{d.Errf("%s: %s has the wrong arguments: write %s", block, name, strings.TrimSpace(name+" "+o.usage))}
+		case errors.As(err, new(locatedError)):
 			return fmt.Errorf("%s: %w", block, err)
 		case err != nil:
-			return placedError{d.Errf("%s: %s: %v", block, name, err)}
+			return locatedError{d.Errf("%s: %s: %v", block, name, err)}
 		}
 	}
 	return nil
 }
 
-// A placedError already says which block and line it is about.
-type placedError struct{ error }
+// A locatedError already names the block and the line that it is about.
+type locatedError struct{ error }
 
-// quoteName keeps a secret that slipped onto a line of its own out of the log.
+// quoteName quotes an unknown subdirective for an error. If it does not look like a name, it is not shown,
+// since it may be a secret that has slipped onto a line of its own.
 func quoteName(name string) string {
 	if len(name) > 24 || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz_-{") != "" {
 		return "(not shown, as it may be a secret)"
@@ -164,4 +167,34 @@ func countOption(name string, to *int) option {
 		}
 		return nil
 	})
+}
+
+func scheduleOption(to *[]caddy.Duration) option {
+	return option{name: "retry_schedule", usage: "<duration>…", parse: func(args []string) error {
+		if len(args) == 0 {
+			return errUsage
+		}
+		for _, arg := range args {
+			gap, err := parseDuration(arg)
+			if err != nil {
+				return err
+			}
+			*to = append(*to, gap)
+		}
+		return nil
+	}}
+}
+
+type handler interface {
+	caddyhttp.MiddlewareHandler
+	caddyfile.Unmarshaler
+}
+
+// registerHandler adds a directive that takes a matcher and answers requests.
+func registerHandler(directive string, blank func() handler) {
+	httpcaddyfile.RegisterHandlerDirective(directive, func(h httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
+		parsed := blank()
+		return parsed, parsed.UnmarshalCaddyfile(h.Dispenser)
+	})
+	httpcaddyfile.RegisterDirectiveOrder(directive, httpcaddyfile.Before, "respond")
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// ownPort reports whether an address leads to a listener of this process that
-// no customer may reach: any on loopback, and elsewhere any that is not a site,
-// as an admin endpoint on all interfaces would be.
+// ownPort reports whether an address leads to a listener of this process that customers' URLs must not
+// reach. On loopback that is every listener. On other addresses it is every listener that is not a site,
+// such as an admin endpoint that listens on all interfaces.
 func ownPort(to netip.AddrPort) bool {
 	addr := to.Addr()
 	if addr.IsLoopback() || addr.IsUnspecified() {
@@ -21,7 +21,8 @@ func ownPort(to netip.AddrPort) bool {
 	return listensOn(to.Port(), addr.String(), "", "0.0.0.0", "::") && !servesSite(to.Port()) && isLocal(addr)
 }
 
-// listensOn tries each spelling, as Caddy knows a listener by its configured address.
+// listensOn reports whether this process listens on a port at any of the hosts. Caddy identifies a
+// listener by its address as configured, so each spelling has to be tried.
 func listensOn(port uint16, hosts ...string) bool {
 	suffix := strconv.Itoa(int(port))
 	return slices.ContainsFunc(hosts, func(host string) bool {
@@ -45,6 +46,7 @@ func servesSite(port uint16) bool {
 	return false
 }
 
+// isLocal reports whether addr belongs to one of this machine's interfaces. If they cannot be listed, it reports true.
 func isLocal(addr netip.Addr) bool {
 	own, err := net.InterfaceAddrs()
 	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {

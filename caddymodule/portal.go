@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"path"
-	"strings"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
@@ -23,9 +21,9 @@ func init() {
 	registerHandler("webhook_portal", func() handler { return new(Portal) })
 }
 
-// Portal serves the pages on which customers manage their endpoints. It is for
-// a public host: it takes applications' tokens, and never the operator's. Its
-// settings are those of the config's webhook_dispatch.
+// Portal is webhook_portal. It serves the pages on which customers manage their endpoints. It is meant for
+// a public host: it accepts applications' tokens, and never the operator's. Its settings are in the
+// config's webhook_dispatch.
 type Portal struct {
 	app *App
 	// site is made at the first request, since webhook_dispatch may be provisioned later.
@@ -57,8 +55,8 @@ func (p *Portal) Provision(ctx caddy.Context) (err error) {
 	if p.app.dispatch != nil {
 		return nil
 	}
-	// Handlers that come later are still JSON. App.Start could tell more
-	// simply, but "caddy validate" does not run it.
+	// webhook_dispatch may come later in the config, and then it is still raw JSON. App.Start could check this
+	// more simply, but "caddy validate" does not run Start.
 	servers, err := ctx.App("http")
 	if err != nil {
 		return err
@@ -72,14 +70,15 @@ func (p *Portal) Provision(ctx caddy.Context) (err error) {
 
 // ServeHTTP answers every request that reaches it.
 func (p *Portal) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	node, err := p.app.node.enter(r.Context())
+	stores, err := p.app.stores.acquire(r.Context())
 	if err != nil {
 		gate.StoreUnavailable(err).Write(w)
 		return nil
 	}
-	defer node.leave()
+	defer stores.release()
 
-	// "webhook_portal /hooks*" strips no prefix, but portal_url tells which it is.
+	// With a matcher, as in "webhook_portal /hooks*", Caddy strips no prefix from the path. Take the prefix
+	// from portal_url.
 	var prefix string
 	asked := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL.Path
 	if u, err := url.Parse(p.app.dispatch.settings.PortalURL); err == nil && asked == r.URL.Path && isUnder(asked, u.Path) {
@@ -87,20 +86,6 @@ func (p *Portal) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.H
 	}
 	servePages(w, r, p.site(), prefix)
 	return nil
-}
-
-func isUnder(asked, prefix string) bool { return strings.HasPrefix(asked+"/", prefix+"/") }
-
-// servePages serves a site whose paths follow a prefix. Its links are relative,
-// so the address of its first page has to end in a slash.
-func servePages(w http.ResponseWriter, r *http.Request, site *console.Site, prefix string) {
-	asked := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).URL.EscapedPath()
-	if strings.Trim(strings.TrimPrefix(r.URL.Path, prefix), "/") == "" && !strings.HasSuffix(asked, "/") {
-		w.Header().Set("Location", "./"+path.Base("/"+asked)+"/")
-		w.WriteHeader(http.StatusFound)
-		return
-	}
-	http.StripPrefix(prefix, site).ServeHTTP(w, r)
 }
 
 var (

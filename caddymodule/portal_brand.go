@@ -15,18 +15,19 @@ import (
 
 const maxLogo = 512 << 10
 
-// PortalConfig is how a service shows webhook_portal as its own.
+// PortalConfig brands webhook_portal, and says where it may be embedded.
 type PortalConfig struct {
 	// The name at the top of each page. Default: Webhooks.
 	Name string `json:"name,omitempty"`
 	// The path of an SVG, PNG, JPEG or WebP file of at most 512 KiB. It is read when the config loads.
+	// Default: no logo.
 	Logo string `json:"logo,omitempty"`
-	// The colour of buttons and links, as #rrggbb.
+	// The colour of buttons and links, as #rrggbb. Default: the console's.
 	Color string `json:"color,omitempty"`
 	// The origins that may show the portal in a frame, such as https://app.example.com
 	// or https://*.example.com. Default: none.
 	FrameAncestors []string `json:"frame_ancestors,omitempty"`
-	// Shows the event types, and how to verify, to anyone at <portal>/catalogue.
+	// Shows the event types, and how to verify a webhook, to anyone at <portal>/catalogue. Default: false.
 	PublicCatalogue bool `json:"public_catalogue,omitempty"`
 }
 
@@ -42,7 +43,8 @@ func portalOptions(c *PortalConfig) []option {
 
 var (
 	colorForm = regexp.MustCompile(`^#?[0-9a-fA-F]{6}$`)
-	// originForm is what a Content-Security-Policy takes, less paths and bare wildcards.
+	// originForm matches the sources that frame-ancestors takes in a Content-Security-Policy, except those
+	// with a path and a bare *.
 	originForm = regexp.MustCompile(`^https?://(\*\.)?[a-zA-Z0-9-]+(\.[a-zA-Z0-9-]+)*(:[0-9]{1,5})?$`)
 	logoTypes  = map[string]string{".svg": "image/svg+xml", ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".webp": "image/webp"}
 )
@@ -53,15 +55,15 @@ func (c *PortalConfig) resolve() (b console.Brand, err error) {
 	}
 	b.PublicCatalogue = c.PublicCatalogue
 	err = errors.Join(
-		ifSet("portal: name", c.Name, func(text string) error {
+		resolveOptional("portal: name", c.Name, func(text string) error {
 			b.Name = text
 			return checkShownName("it", text)
 		}),
-		ifSet("portal: logo", c.Logo, func(path string) (err error) {
+		resolveOptional("portal: logo", c.Logo, func(path string) (err error) {
 			b.Logo, b.LogoType, err = readLogo(path)
 			return err
 		}),
-		ifSet("portal: color", c.Color, func(text string) error {
+		resolveOptional("portal: color", c.Color, func(text string) error {
 			if !colorForm.MatchString(text) {
 				return fmt.Errorf("%q is not a colour such as \"#0a7d55\"", text)
 			}
@@ -71,7 +73,7 @@ func (c *PortalConfig) resolve() (b console.Brand, err error) {
 		}),
 	)
 	for _, origin := range c.FrameAncestors {
-		err = errors.Join(err, required("portal: frame_ancestors", origin, func(text string) error {
+		err = errors.Join(err, resolveRequired("portal: frame_ancestors", origin, func(text string) error {
 			if text = strings.TrimSuffix(text, "/"); !originForm.MatchString(text) {
 				return fmt.Errorf("%q is not an origin such as https://app.example.com or https://*.example.com", text)
 			}

@@ -12,19 +12,21 @@ import (
 
 func init() { caddy.RegisterModule(new(Queue)) }
 
-// Queue stores a verified webhook, answers 202 or what its sender insists on, and
-// delivers it to each of its destinations until that answers 2xx. It passes any
-// other request on, and answers 404 if no later handler takes it.
+// Queue is webhook_queue. It stores a verified webhook and answers 202, or the status that the provider
+// requires. It then delivers the webhook to each of its destinations, and retries until that destination
+// answers 2xx. It passes an unverified request to the next handler, and answers 404 if no later handler
+// takes it.
 type Queue struct {
-	// The app's URL, without a path: each request keeps its own. It is a destination
-	// named default, or host:port if a source has several. Takes {env.*} and
-	// {file.*} placeholders. Required without To.
+	// The app's URL, without a path: each request keeps its own path. This makes a destination named default,
+	// or named host:port if a source has several such queues. Takes {env.*} and {file.*} placeholders.
+	// Required without To.
 	Upstream string `json:"upstream,omitempty"`
 
-	// The named destinations. Each that wants a webhook gets its own copy.
+	// The named destinations. Each one whose event types match a webhook gets its own copy. Required without
+	// Upstream.
 	To []*DestinationConfig `json:"to,omitempty"`
 
-	// These hold for each destination that does not set its own.
+	// These settings apply to each destination that does not have its own.
 	DeliveryConfig
 
 	// How long a request is kept after its last delivery was made or discarded.
@@ -32,15 +34,16 @@ type Queue struct {
 	Retention caddy.Duration `json:"retention,omitempty"`
 
 	app *App
-	// routes lack their source, and the defaults that other handlers give.
+	// routes has one entry for each destination. App.serviceConfig copies it for each source, and fills in the
+	// defaults that come from other handlers.
 	routes []declaredRoute
 	block  gate.Block // set when the App starts
 }
 
 // DestinationConfig is one destination of a queue.
 type DestinationConfig struct {
-	// What it is known by, for each source that reaches the queue. Its backlog
-	// follows the name through any change of address. Required.
+	// The destination's name, which must be unique for each source that reaches the queue. The backlog belongs
+	// to the name, so it survives a change of address. Required.
 	Name string `json:"name,omitempty"`
 
 	// The app's URL, as for the queue itself. Required without Routes.
@@ -49,12 +52,12 @@ type DestinationConfig struct {
 	// The handlers that each attempt runs through, in place of a URL.
 	Routes caddyhttp.RouteList `json:"routes,omitempty"`
 
-	// Names, or families such as invoice.*. Default: all webhooks.
+	// The event types that the destination gets: names, or families such as invoice.*. Default: all webhooks.
 	EventTypes []string `json:"event_types,omitempty"`
 
 	DeliveryConfig
 
-	// definition is kept from before Routes were provisioned.
+	// definition is the result of definitionOf, saved before provisioning changes Routes.
 	definition string
 }
 
@@ -63,8 +66,8 @@ type DeliveryConfig struct {
 	// How long the app may take over one request. Default: 30s.
 	Timeout caddy.Duration `json:"timeout,omitempty"`
 
-	// The gaps between attempts, each ±10%. The last repeats.
-	// Default: 1s 5s 15s 30s 1m 2m 5m 10m.
+	// The waits between attempts, each with ±10% of jitter. The last one repeats. Default: 1s 5s 15s 30s 1m 2m
+	// 5m 10m.
 	RetrySchedule []caddy.Duration `json:"retry_schedule,omitempty"`
 
 	// The most attempts in flight, over all nodes.
@@ -74,8 +77,8 @@ type DeliveryConfig struct {
 	// The most attempts in a second, over all nodes. Default: no limit.
 	Rate float64 `json:"rate,omitempty"`
 
-	// How long a webhook fails before it is abandoned. Time while the destination
-	// is paused or held does not count. Default: never.
+	// A webhook is abandoned once it has been failing for this long. Time during which the destination is
+	// paused or held does not count. Default: never.
 	GiveUpAfter caddy.Duration `json:"give_up_after,omitempty"`
 }
 
@@ -96,7 +99,8 @@ func (q *Queue) Provision(ctx caddy.Context) (err error) {
 	return nil
 }
 
-// ServeHTTP leaves a problem to webhook_verify, which logs and answers it.
+// ServeHTTP queues a verified request. It returns a failure as a gate.Problem, which the webhook_verify in
+// front of it logs and answers.
 func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if !gate.IsVerified(r) {
 		return passOn(w, r, next)
@@ -113,11 +117,11 @@ func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp
 var notVerified = gate.Problem{Status: http.StatusNotFound, Reason: "not_verified",
 	Detail: "no webhook_verify guards this path, so webhook_queue has not stored the request"}
 
-// passOn answers 404 if no later handler takes r. Caddy's empty 200 would tell
-// a sender with the wrong URL that its webhook had been stored.
+// passOn calls the next handler, and answers 404 if no handler takes r. Caddy would answer an empty 200,
+// which would tell a sender with a wrong URL that its webhook had been stored.
 func passOn(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	err := next.ServeHTTP(w, r)
-	// Inside an intercept, the answer that it has held back stands.
+	// If an intercept handler is holding back a response, leave that response alone.
 	_, intercepted := placeholdersOf(r).Get("http.intercept.status_code")
 	if err == nil && !intercepted && unhandled(r) {
 		notVerified.Write(w)

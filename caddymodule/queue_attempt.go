@@ -22,11 +22,12 @@ import (
 
 type attemptKey struct{}
 
-// isAttempt reports whether a request is a queue's own, on its way to a destination.
+// isAttempt reports whether a request is a queue's attempt that is passing through a destination's route,
+// in this process.
 func isAttempt(r *http.Request) bool { return r.Context().Value(attemptKey{}) != nil }
 
-// attemptHandler provisions the way to a destination: its routes, or else one
-// reverse_proxy to its URL.
+// attemptHandler provisions the handlers that make attempts at a destination: its routes, or one
+// reverse_proxy if it has an upstream URL.
 func (a *App) attemptHandler(ctx caddy.Context, upstream *url.URL, routes caddyhttp.RouteList) (queue.Handler, error) {
 	if upstream != nil {
 		routes = proxyTo(upstream)
@@ -63,15 +64,17 @@ func (a *App) attemptHandler(ctx caddy.Context, upstream *url.URL, routes caddyh
 
 var errNoHandler = fmt.Errorf("%w: the request ran past the end of the destination's route", queue.ErrUnanswered)
 
-// prepareAttempt makes a stored request fit for Caddy's handlers.
+// prepareAttempt gives a stored request the context, variables and placeholders that Caddy's handlers
+// expect.
 func prepareAttempt(r *http.Request, w http.ResponseWriter, server *caddyhttp.Server, webhook *inbound.Webhook) *http.Request {
 	placeholders := caddy.NewReplacer()
 	ctx := context.WithValue(r.Context(), attemptKey{}, true)
-	// No listener has taken it, but {http.request.local} needs an address.
+	// The request came through no listener, but {http.request.local} needs an address.
 	ctx = context.WithValue(ctx, http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	r = caddyhttp.PrepareRequest(r.WithContext(ctx), placeholders, w, server)
 	r.Header.Add("Via", viaOf(webhook.Source))
-	// What a stranger had written in the X-Forwarded headers was taken out before they were stored.
+	// The stored X-Forwarded headers can be trusted: any that came from an untrusted client were removed
+	// before the request was stored.
 	caddyhttp.SetVar(r.Context(), caddyhttp.TrustedProxyVarKey, true)
 	caddyhttp.SetVar(r.Context(), caddyhttp.ClientIPVarKey, webhook.ClientIP)
 	caddyhttp.SetVar(r.Context(), "start_time", time.Now())

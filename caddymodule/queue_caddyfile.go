@@ -83,8 +83,9 @@ func routeOption(h httpcaddyfile.Helper, to *caddyhttp.RouteList) option {
 		if len(args) > 0 {
 			return errUsage
 		}
-		// Caddy lends only the parser that sorts directives. It is given a block
-		// with one directive, which is Caddy's own route.
+		// The only parser for nested directives that Caddy exports, ParseSegmentAsSubroute, sorts them as handle
+		// does. To keep the written order, it is given "handle { route { … } }", whose one directive is Caddy's
+		// own route.
 		route := h.NextSegment()
 		at := func(text string, beside caddyfile.Token, lines int) caddyfile.Token {
 			beside.Text, beside.Line = text, beside.Line+lines

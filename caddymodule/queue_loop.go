@@ -8,28 +8,37 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound/gate"
 	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
 )
 
-// A destination may be a site of this same Caddy. Two of the 200s that it can get
-// there do not mean that an app has the webhook: Caddy's own, where no site takes
-// a request, and the one for a duplicate, where it came back to its own verifier.
+// A destination's address may lead back to this same Caddy. This file detects the
+// three ways in which that can go wrong:
+//
+//   - No site takes the request, and Caddy answers an empty 200.
+//   - The request reaches the webhook_verify that it first came through, which answers
+//     200 for a duplicate.
+//   - The request reaches that webhook_verify and nothing deduplicates it, so it would
+//     be queued again without end.
+//
+// checkOwnAnswer keeps the first two from counting as delivered. isOwnAttempt detects the
+// third, by a Via header that every attempt carries.
 
-// Where nothing deduplicates, such an attempt would be queued again without end. So
-// each has a Via by which this process knows its own.
-
-var processMark = rand.Text()[:12]
+// processNonce makes this process's Via differ from that of any other gateway.
+var processNonce = rand.Text()[:12]
 
 // viaOf returns the Via of this process's attempts for a source.
 func viaOf(source string) string {
-	return fmt.Sprintf("1.1 webhook-queue-%.6x", sha256.Sum256([]byte(processMark+source)))
+	return fmt.Sprintf("1.1 webhook-queue-%.6x", sha256.Sum256([]byte(processNonce+source)))
 }
 
 var queueLoop = gate.Problem{Status: http.StatusLoopDetected, Reason: "queue_loop",
@@ -44,7 +53,7 @@ func isOwnAttempt(r *http.Request) bool {
 	return strings.Contains(strings.Join(r.Header["Via"], ","), viaOf(source))
 }
 
-// A roundTrip is where an attempt's proxy last sent it.
+// A roundTrip records the peer address and the Host header with which an attempt was last proxied.
 type roundTrip struct {
 	mu   sync.Mutex
 	peer net.Addr
@@ -68,7 +77,7 @@ func (t *roundTrip) traced(ctx context.Context) context.Context {
 	})
 }
 
-// checkOwnAnswer returns an error if an attempt's answer came from this process in place of an app.
+// checkOwnAnswer returns an error if an attempt's empty answer came from this process and not from an app.
 func (a *App) checkOwnAnswer(trip *roundTrip, r *http.Request, answer http.Header, source string) error {
 	trip.mu.Lock()
 	peer, host := trip.peer, trip.host
@@ -76,15 +85,16 @@ func (a *App) checkOwnAnswer(trip *roundTrip, r *http.Request, answer http.Heade
 	if answer.Get("Content-Length") != "0" || peer == nil {
 		return nil
 	}
-	fate := a.sites().FateOf(func(s *caddyhttp.Server) bool { return listensAt(s, peer) }, host, r.URL)
-	// Where the routes leave it open, the answer has to tell. Each proxy on the way adds
-	// a Via, and the attempt's own is one of them.
+	outcome := a.sites().Simulate(func(s *caddyhttp.Server) bool { return listensAt(s, peer) }, host, r.URL)
+	// If the routes allow both an answer and no answer, decide by the headers. Caddy's own empty 200 has no
+	// Content-Type. Each proxy adds a Via, so a second Via, beside the one from the attempt's own proxy, means
+	// that a site proxied the request.
 	bare := answer.Get("Content-Type") == "" && len(answer["Via"]) <= 1
 	switch duplicate := answer.Get(gate.DuplicateHeader) != ""; {
-	case duplicate && slices.Contains(fate.Sources, source):
+	case duplicate && slices.Contains(outcome.Sources, source):
 		return fmt.Errorf("%w: %s is this Caddy itself, and the request came back to the webhook_verify that had passed it. "+
 			"Give the app's own address", queue.ErrUnanswered, peer)
-	case !duplicate && fate.Unanswered && (bare || !fate.Answered):
+	case !duplicate && outcome.Unanswered && (bare || !outcome.Answered):
 		return fmt.Errorf("%w: %s is this Caddy itself, and none of its sites takes this path with the host name %q. "+
 			"Give the app's own address, or a route whose reverse_proxy has header_up Host <the site's name>", queue.ErrUnanswered, peer, host)
 	}
@@ -100,6 +110,23 @@ func listensAt(server *caddyhttp.Server, peer net.Addr) bool {
 			return l.Addr().String() == peer.String()
 		}
 		addr := to.AddrPort().Addr().Unmap()
-		return own.Port == to.Port && (own.IP.Equal(to.IP) || own.IP.IsUnspecified() && (addr.IsLoopback() || isLocal(addr)))
+		return own.Port == to.Port && (own.IP.Equal(to.IP) || own.IP.IsUnspecified() && (addr.IsLoopback() || isLocalCached(addr)))
 	})
+}
+
+// foreignAddrs has the time at which each address was last found not to be one of this machine's.
+var foreignAddrs, _ = lru.New[netip.Addr, time.Time](1024) // fails only for a size below 1
+
+// isLocalCached is isLocal, with a negative answer kept for a second. Listing the interfaces takes system
+// calls. Without the cache they would be made for every attempt at an app on another machine that has the
+// same port as one of Caddy's sites.
+func isLocalCached(addr netip.Addr) bool {
+	if checked, _ := foreignAddrs.Get(addr); time.Since(checked) < time.Second {
+		return false
+	}
+	local := isLocal(addr)
+	if !local {
+		foreignAddrs.Add(addr, time.Now())
+	}
+	return local
 }

@@ -21,7 +21,8 @@ const rateRule = "a number of attempts a second from 0.001 to 1000000, such as 5
 
 func validRate(rate float64) bool { return rate >= 0.001 && rate <= 1e6 }
 
-// destinations returns those of the queue. The first has no name if it is the URL on the first line.
+// destinations returns all the queue's destinations. If the queue has an Upstream, that comes first, with
+// no name.
 func (q *Queue) destinations() []*DestinationConfig {
 	named := slices.DeleteFunc(slices.Clone(q.To), func(to *DestinationConfig) bool { return to == nil })
 	if q.Upstream == "" {
@@ -30,13 +31,15 @@ func (q *Queue) destinations() []*DestinationConfig {
 	return append([]*DestinationConfig{{Upstream: q.Upstream}}, named...)
 }
 
-// groupName matches the name that a Caddyfile gives a group of routes. It only counts them.
+// groupName matches the names that the Caddyfile adapter gives to groups of routes. They are numbered
+// through the whole config, so they differ even between identical blocks.
 var groupName = regexp.MustCompile(`"group":"group\d+"`)
 
 // Destinations implements leakcheck.Queue.
 func (q *Queue) Destinations() (all []leakcheck.Destination) {
 	for _, to := range q.destinations() {
-		// A wrong name may be a URL with a password, and is left for Provision to report.
+		// Skip an invalid name, which Provision will report. It may be a URL with a password, which the leak
+		// check's errors must not quote.
 		if to.Name == "" || inbound.ValidName(to.Name) {
 			all = append(all, leakcheck.Destination{Name: to.Name, Upstream: to.Upstream, Routes: to.Routes, Definition: q.definitionOf(to),
 				ByEventType: len(to.EventTypes) > 0})
@@ -45,18 +48,19 @@ func (q *Queue) Destinations() (all []leakcheck.Destination) {
 	return all
 }
 
+// definitionOf returns a text that is equal for two destinations with equal settings.
 func (q *Queue) definitionOf(to *DestinationConfig) string {
 	if to.definition != "" {
 		return to.definition
 	}
 	whole := *to
-	whole.DeliveryConfig = to.or(q.DeliveryConfig)
+	whole.DeliveryConfig = to.withDefaults(q.DeliveryConfig)
 	text, _ := json.Marshal(whole) // it was decoded from JSON
 	return groupName.ReplaceAllString(string(text), `"group":""`) + time.Duration(q.Retention).String()
 }
 
-// or returns c, with what it does not set taken from the queue's.
-func (c DeliveryConfig) or(queue DeliveryConfig) DeliveryConfig {
+// withDefaults returns c, with each setting that it lacks taken from the queue's.
+func (c DeliveryConfig) withDefaults(queue DeliveryConfig) DeliveryConfig {
 	if c.RetrySchedule == nil {
 		c.RetrySchedule = queue.RetrySchedule
 	}
@@ -64,7 +68,7 @@ func (c DeliveryConfig) or(queue DeliveryConfig) DeliveryConfig {
 		cmp.Or(c.Rate, queue.Rate), cmp.Or(c.GiveUpAfter, queue.GiveUpAfter)}
 }
 
-// resolveRoutes checks each destination, and provisions the way there.
+// resolveRoutes checks each destination, and provisions its handlers.
 func (q *Queue) resolveRoutes(ctx caddy.Context) (routes []declaredRoute, err error) {
 	all := q.destinations()
 	if len(all) == 0 {
@@ -116,7 +120,7 @@ func (q *Queue) resolveNamed(to *DestinationConfig, earlier []*DestinationConfig
 
 // resolve fills in the defaults, and reports every setting that is wrong.
 func (q *Queue) resolve(to *DestinationConfig) (d inbound.Declaration, upstream *url.URL, err error) {
-	c := to.or(q.DeliveryConfig)
+	c := to.withDefaults(q.DeliveryConfig)
 	d = inbound.Declaration{Name: to.Name, Settings: inbound.DefaultSettings()}
 	if d.EventTypes, d.Rate = to.EventTypes, c.Rate; c.Rate != 0 && !validRate(c.Rate) {
 		err = errors.New("rate must be " + rateRule)
@@ -127,7 +131,7 @@ func (q *Queue) resolve(to *DestinationConfig) (d inbound.Declaration, upstream 
 		setNumber("concurrency", &d.Concurrency, c.Concurrency, largestCount),
 		setDuration("give_up_after", &d.GiveUpAfter, c.GiveUpAfter),
 		setDuration("retention", &d.Retention, q.Retention),
-		ifSet("upstream", to.Upstream, func(text string) (err error) {
+		resolveOptional("upstream", to.Upstream, func(text string) (err error) {
 			if upstream, err = outbound.ParseURL(text); err == nil && upstream.RequestURI() != "/" {
 				return errors.New("it takes no path or query, as each request keeps its own: use rewrite to change them")
 			}

@@ -15,10 +15,10 @@ type SchemeConfig struct {
 	// A preset such as github or stripe, or hmac, token or basic. Default: standard.
 	Scheme string `json:"scheme,omitempty"`
 
-	// The description of scheme hmac.
+	// The settings of scheme hmac. Required for that scheme.
 	HMAC *verifier.HMAC `json:"hmac,omitempty"`
 
-	// The description of scheme token.
+	// The settings of scheme token. Required for that scheme.
 	Token *verifier.Token `json:"token,omitempty"`
 }
 
@@ -98,7 +98,8 @@ func hmacOptions(h *verifier.HMAC) []option {
 		textOption("encoding", "hex | base64", &h.Encoding),
 		textOption("key", "text | hex | base64", &h.Key),
 		oneArg("signs", `"{timestamp}.{body}"`, func(template string) error {
-			// The Caddyfile has taken {method} for the shorthand of Caddy's own placeholder.
+			// The Caddyfile adapter has expanded {method}, which is also the shorthand for one of Caddy's
+			// placeholders. Undo that.
 			h.Signs = strings.ReplaceAll(template, "{http.request.method}", "{method}")
 			return nil
 		}),

@@ -15,10 +15,11 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/service"
 )
 
-// stuckAfter is how long a queued webhook fails before its destination counts as stuck.
+// stuckAfter is how long a queued webhook must have been failing before its destination counts as stuck.
 const stuckAfter = 5 * time.Minute
 
-// A sharedService is a store's one Service, which stops as soon as the process begins to exit.
+// A sharedService is the one Service of a store, as kept in pool. It stops as soon as the process begins
+// to exit.
 type sharedService struct {
 	*service.Service
 	unwatch func() bool
@@ -39,20 +40,22 @@ func (s *sharedService) Close() error {
 	return s.Service.Close()
 }
 
-// service returns the Service, for a request that has entered the node.
-func (a *App) service() *service.Service { return a.node.service }
+// service returns the Service. The caller must have acquired a.stores.
+func (a *App) service() *service.Service { return a.stores.service }
 
+// proxiesOnly reports whether the config only verifies and proxies: it has no dispatcher, webhook_admin,
+// queue or tenants.
 func (a *App) proxiesOnly() bool {
 	return a.dispatch == nil && a.admin == nil && len(a.queues) == 0 && len(a.verifiers.secretChecks) == 0
 }
 
-// needsStore reports whether the config opens a database. One that only verifies,
-// with its ids in Redis or with none, runs without, and so keeps no receipts.
+// needsStore reports whether the config opens a database. A config that only verifies, and keeps its ids
+// in Redis or keeps none, opens no database unless it names a store. It then keeps no receipts.
 func (a *App) needsStore() bool {
 	return !a.proxiesOnly() || a.usesIDs && a.redisURL == "" || a.Store != nil && len(a.verifiers.bySource) > 0
 }
 
-// serviceConfig gathers what the handlers have been given.
+// serviceConfig combines the settings of all the config's handlers.
 func (a *App) serviceConfig() *service.Config {
 	c := &service.Config{Sending: outbound.DefaultSettings(), ProxiesOnly: a.proxiesOnly(), EncryptionKeys: a.keys,
 		TenantSources: a.verifiers.secretChecks, Raise: a.raise}
@@ -67,7 +70,8 @@ func (a *App) serviceConfig() *service.Config {
 	}
 	c.Queue = &queue.Config{
 		StuckAfter: min(stuckAfter, c.Sending.DisableAfter/4),
-		// In a cluster the events are left to the nodes that may have a notify URL.
+		// In a cluster, a node that only proxies has no notify URL, so it leaves the operational events to the
+		// other nodes.
 		Alerts: !c.ProxiesOnly || a.location.postgres == "",
 	}
 	if len(a.queues) == 0 {
@@ -85,7 +89,7 @@ func (a *App) serviceConfig() *service.Config {
 			}
 		}
 	}
-	c.Queue.Routes = settleAddresses(declared)
+	c.Queue.Routes = resolveSharedAddresses(declared)
 	return c
 }
 

@@ -20,11 +20,12 @@ const minToken, maxName = 16, 64
 
 // TokenConfig is one of the operator's Bearer tokens, with a name or a role.
 type TokenConfig struct {
-	// 16 characters or more. Required.
+	// The token, of 16 characters or more. Required.
 	Token string `json:"token,omitempty"`
-	// What the audit log calls it. Default: its role.
+	// The token's name in the audit log. Default: the name of its role.
 	Name string `json:"name,omitempty"`
-	// admin may do everything, read sees all but secrets, and publish can only publish. Default: admin.
+	// The token's role. admin may do everything, read may see everything except secrets, and publish may only
+	// publish. Default: admin.
 	Role string `json:"role,omitempty"`
 }
 
@@ -81,7 +82,7 @@ func (c TokenConfig) resolve() (t manage.Token, err error) {
 	return t, checkShownName("token: name", t.Name)
 }
 
-// checkShownName refuses a name that is not fit for a page or a log.
+// checkShownName refuses a name that is too long, or that could not be shown safely on a page or in a log.
 func checkShownName(setting, name string) error {
 	if !utf8.ValidString(name) || utf8.RuneCountInString(name) > maxName || strings.ContainsFunc(name, unicode.IsControl) {
 		return fmt.Errorf("%s must be one line of at most %d characters", setting, maxName)

@@ -12,7 +12,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/tracing"
 )
 
-// traceAttempts has attempts traced if the config has Caddy's tracing directive.
+// traceAttempts turns on the tracing of attempts if the config has Caddy's tracing directive.
 func traceAttempts(ctx caddy.Context) error {
 	app, err := ctx.AppIfConfigured("http")
 	if err != nil {
@@ -48,9 +48,9 @@ func findTracing(routes caddyhttp.RouteList) caddyhttp.MiddlewareHandler {
 	return nil
 }
 
-// useProviderOf gets at the handler's TracerProvider. Caddy shows that only to a
-// request, and after a restart attempts come before any request. So this makes one
-// up, in a trace that is not sampled.
+// useProviderOf passes the TracerProvider of Caddy's tracing handler to package tracing. Caddy exposes
+// that provider only through a request's span, and after a restart attempts begin before any request
+// arrives. So this sends the handler a synthetic request, in a trace that is not sampled.
 func useProviderOf(handler caddyhttp.MiddlewareHandler, server *caddyhttp.Server) error {
 	unsampled := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}})
 	r := httptest.NewRequestWithContext(trace.ContextWithRemoteSpanContext(context.Background(), unsampled), http.MethodGet, "/", nil)

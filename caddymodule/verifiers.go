@@ -17,11 +17,11 @@ import (
 // verifiers is what the Verify handlers of one config share.
 type verifiers struct {
 	bySource map[string]*Verify
-	// secretChecks has the sources with tenants.
+	// secretChecks has, for each source with tenants, a function that validates a tenant's secret.
 	secretChecks map[string]service.SecretCheck
-	// nest fills in each gate's Nested. It waits for the first request, as
-	// only then are all routes sure to be provisioned.
-	nest func()
+	// linkNested sets each gate's Nested, once. The first request calls it, because only then are all routes
+	// sure to be provisioned.
+	linkNested func()
 }
 
 // checkRoutes runs the leak check on the whole config. Only the first verifier
@@ -44,7 +44,7 @@ func (a *App) checkRoutes(ctx caddy.Context) error {
 	}
 	a.sites = sync.OnceValue(func() *leakcheck.Sites { return leakcheck.Read(ctx, routes) })
 	all.bySource, all.secretChecks = map[string]*Verify{}, map[string]service.SecretCheck{}
-	all.nest = sync.OnceFunc(func() {
+	all.linkNested = sync.OnceFunc(func() {
 		for module, inners := range leakcheck.Nested(ctx, routes) {
 			outer := module.(*Verify)
 			for _, inner := range inners {
@@ -55,7 +55,7 @@ func (a *App) checkRoutes(ctx caddy.Context) error {
 	return nil
 }
 
-// add checks v against the others.
+// add registers v. It returns an error if another webhook_verify has the same source and different keys.
 func (all *verifiers) add(v *Verify) error {
 	if first := all.bySource[v.Source]; first != nil && (first.Tenants != v.Tenants || first.fingerprint() != v.fingerprint()) {
 		return fmt.Errorf("source %s is used twice with different keys or schemes, so one sender's ids would hide the other's: "+
@@ -70,9 +70,9 @@ func (all *verifiers) add(v *Verify) error {
 	return nil
 }
 
-// fingerprint is equal for two that accept the same requests.
+// fingerprint is equal for two handlers that accept the same requests.
 func (v *Verify) fingerprint() [sha256.Size]byte {
-	if v.Tenants { // the Verifier's own key is a random one
+	if v.Tenants { // leave out the Verifier's key, which is random
 		return (&verifier.Verifier{Scheme: v.gate.Verifier.Scheme}).Fingerprint()
 	}
 	return v.gate.Verifier.Fingerprint()

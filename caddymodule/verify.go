@@ -24,33 +24,36 @@ import (
 
 var sourceName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:-]{0,127}$`)
 
-// lateRetry is how long an id outlasts the last retry that its sender has announced.
+// lateRetry is how long an id is remembered, by default, beyond its provider's last documented retry.
 const lateRetry = 24 * time.Hour
 
 func init() { caddy.RegisterModule(new(Verify)) }
 
-// Verify passes on a webhook only if it is signed, fresh and new.
+// Verify is webhook_verify. It passes a webhook to the next handler only if its signature is valid, its
+// timestamp is recent, and its id has not been handled before.
 type Verify struct {
-	// The path to guard, in every spelling and with all that is below it.
-	// Default: all requests that reach this handler.
+	// The path to guard. Every spelling of it is guarded, and so is every path below it. Default: all requests
+	// that reach this handler.
 	Path string `json:"path,omitempty"`
 
-	// Guards only the requests under Path that have this parameter, for an app that routes by it.
+	// Guards only those requests under Path that have this parameter, for an app that routes by it. Default:
+	// all of them.
 	Query *VerifyQuery `json:"query,omitempty"`
 
-	// Takes the segment after Path for a tenant, whose secrets are set through the API, in place of Keys.
+	// Treats the segment after Path as the name of a tenant. Each tenant has its own secrets, which are set
+	// through the API, and Keys must be empty. Default: false.
 	Tenants bool `json:"tenants,omitempty"`
 
 	// The sender's name, which scopes its ids and labels logs and metrics.
 	// Required.
 	Source string `json:"source,omitempty"`
 
-	// The keys that may have signed a request, newest first. Required, unless the
-	// scheme fetches its keys or is notion.
+	// The keys that may have signed a request, newest first. Required, except with Tenants and in the schemes
+	// paypal, sns, pubsub and notion.
 	Keys []VerifyKey `json:"keys,omitempty"`
 
-	// The id that the sender has for this endpoint. With it, public keys check
-	// v2a signatures; without it, the deprecated v1a.
+	// The id that the sender has for this endpoint. With it, public keys check v2a signatures. Default: none,
+	// and they check the deprecated v1a.
 	EndpointID string `json:"endpoint_id,omitempty"`
 
 	SchemeConfig
@@ -60,7 +63,7 @@ type Verify struct {
 	// with a trusted proxy's X-Forwarded-Proto and X-Forwarded-Host.
 	PublicURL string `json:"public_url,omitempty"`
 
-	// The token that Meta's handshake must show.
+	// The token that Meta's handshake must show. Default: none, and the handshake is refused.
 	VerifyToken string `json:"verify_token,omitempty"`
 
 	// What binds a message to this receiver, where the provider has one key for all
@@ -68,8 +71,8 @@ type Verify struct {
 	// audience and then its service account. Required for those schemes.
 	Audience []string `json:"audience,omitempty"`
 
-	// How far a timestamp may be from the clock, either way. Default: 5m, and into the
-	// past also the span of the sender's retries, if those may keep the first timestamp.
+	// How far a timestamp may be from the clock, in either direction. Default: 5m. For a provider whose
+	// retries may keep the first timestamp, the default for the past is longer by the span of those retries.
 	Tolerance caddy.Duration `json:"tolerance,omitempty"`
 
 	// The largest body, in bytes. Default: 5 MiB, or more for a sender that needs it.
@@ -79,11 +82,11 @@ type Verify struct {
 	// Default: 96h, or longer if the tolerance or the sender's retries need it.
 	Dedupe caddy.Duration `json:"dedupe,omitempty"`
 
-	// Passes on every verified request, and remembers no ids.
+	// Passes on every verified request, and remembers no ids. Default: false.
 	DedupeOff bool `json:"dedupe_off,omitempty"`
 
-	// Loads the config even if it seems to let unverified requests reach what
-	// this handler guards.
+	// Loads the config even if the leak check finds a way for unverified requests to reach what this handler
+	// guards. Default: false.
 	AllowUnguarded bool `json:"allow_unguarded,omitempty"`
 
 	app       *App
@@ -91,10 +94,12 @@ type Verify struct {
 	accessLog *zap.Logger
 }
 
-// VerifyQuery is a parameter in any spelling: in the query, in a posted form, or as /<name>/<value> in the path.
+// VerifyQuery is a parameter that an app routes by. It is recognised in any spelling: in the query, in a
+// posted form, or as /<name>/<value> in the path.
 type VerifyQuery struct {
+	// The parameter's name. Required.
 	Name string `json:"name"`
-	// Default: any value.
+	// The parameter's value. Default: any value.
 	Value string `json:"value,omitempty"`
 }
 
@@ -233,7 +238,8 @@ func resolvePublicURL(text string, scheme *verifier.Scheme) (string, error) {
 	return text, nil
 }
 
-// HasEventType implements leakcheck.Guard. It leaves a scheme that is wrong for Provision to report.
+// HasEventType implements leakcheck.Guard. It returns true for an invalid scheme, which Provision will
+// report.
 func (v *Verify) HasEventType() bool {
 	has, err := verifier.HasEventType(v.VerifierScheme())
 	return has || err != nil
@@ -258,18 +264,17 @@ func (k VerifyKey) Resolve() (key verifier.Key, err error) {
 // ServeHTTP answers every request that v guards, and passes any other on.
 func (v *Verify) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	if isAttempt(r) {
-		return next.ServeHTTP(w, r) // through a named route; it was verified before it was queued
+		return next.ServeHTTP(w, r) // a destination has invoked a named route; the webhook was verified before it was queued
 	}
 	placeholdersOf(r).Map(emptyUntilVerified)
-	v.app.verifiers.nest()
-	if hidden := v.hideForLog(r); hidden != nil {
-		return v.serveLogged(w, r, hidden, func(w http.ResponseWriter) error { return v.gate.Serve(w, r, next.ServeHTTP) })
+	v.app.verifiers.linkNested()
+	if redacted := v.redactForLog(r); redacted != nil {
+		return v.serveLogged(w, r, redacted, func(w http.ResponseWriter) error { return v.gate.Serve(w, r, next.ServeHTTP) })
 	}
 	return v.gate.Serve(w, r, next.ServeHTTP)
 }
 
-// Cleanup takes the source off the console and metrics, unless the next config
-// has it too.
+// Cleanup removes the source from the console and the metrics, unless the next config has it too.
 func (v *Verify) Cleanup() error {
 	if v.gate.Stats != nil {
 		v.gate.Stats.Close()

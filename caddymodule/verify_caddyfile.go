@@ -10,7 +10,8 @@ import (
 )
 
 func init() {
-	// Not a handler directive: Caddy would turn the path into a narrow matcher.
+	// RegisterHandlerDirective would turn the path into one of Caddy's matchers, which misses spellings that
+	// apps accept.
 	httpcaddyfile.RegisterDirective("webhook_verify", func(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 		var v Verify
 		if err := v.UnmarshalCaddyfile(h.Dispenser); err != nil {

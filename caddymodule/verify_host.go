@@ -13,19 +13,19 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/gate"
 )
 
-// gateHost is Caddy, as package gate sees it.
+// gateHost implements gate.Host, through which package gate uses Caddy without importing it.
 type gateHost struct{ app *App }
 
 func (h gateHost) Enter(ctx context.Context) (gate.Stores, func(), error) {
-	n, err := h.app.node.enter(ctx)
+	handle, err := h.app.stores.acquire(ctx)
 	if err != nil {
 		return gate.Stores{}, nil, err
 	}
-	stores := gate.Stores{IDs: n.ids}
-	if n.service != nil {
-		stores.Queue, stores.Tenants = n.service.Queue, n.service.Tenants
+	stores := gate.Stores{IDs: handle.ids}
+	if handle.service != nil {
+		stores.Queue, stores.Tenants = handle.service.Queue, handle.service.Tenants
 	}
-	return stores, n.leave, nil
+	return stores, handle.release, nil
 }
 
 func (gateHost) Origin(r *http.Request) (o gate.Origin) {
@@ -37,7 +37,8 @@ func (gateHost) Origin(r *http.Request) (o gate.Origin) {
 
 func (gateHost) Verified(r *http.Request, receipt *inbound.Receipt) {
 	setPlaceholders(placeholdersOf(r), receipt)
-	// The gate may have taken a secret out of the original URL, of which Caddy keeps a copy as text.
+	// The gate may have removed a secret from the original URL's query. Caddy has a second copy of that URL as
+	// text, which {http.request.orig_uri} would show, so override the placeholder.
 	original := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request)
 	if _, query, _ := strings.Cut(original.RequestURI, "?"); query != original.URL.RawQuery {
 		placeholdersOf(r).Set("http.request.orig_uri", original.URL.RequestURI())
@@ -67,8 +68,8 @@ func setPlaceholders(placeholders *caddy.Replacer, receipt *inbound.Receipt) {
 	placeholders.Set("http.webhook.type", receipt.EventType)
 }
 
-// emptyUntilVerified is the value of each {http.webhook.*} that has not been
-// set. Without it, header_up would send the placeholder's own text to the app.
+// emptyUntilVerified gives the empty string for each {http.webhook.*} placeholder that has not been set.
+// Without it, header_up would send the placeholder's own text to the app.
 func emptyUntilVerified(name string) (any, bool) {
 	return "", strings.HasPrefix(name, "http.webhook.")
 }

@@ -16,30 +16,35 @@ import (
 )
 
 type (
-	// anyOf holds if one of its sets does, or if it is empty.
+	// anyOf is a route's matcher sets. It matches if one of the sets does, or if it is empty.
 	anyOf []allOf
+	// allOf is one matcher set. It matches if all its matchers do.
 	allOf []condition
 )
 
-// A condition is one matcher. Only those on the host and path are decided; any
-// other, a request may or may not meet.
+// A condition is the model of one matcher. A probe decides only the matchers on the host and the path. Any
+// other matcher is undecided: a real request may or may not match it, so a walk tries both.
 type condition struct {
-	decider caddyhttp.RequestMatcherWithError
-	not     anyOf
-	// question is the same for undecided matchers that ask the same.
-	question string
-	// forWebhook decides an undecided matcher for what senders send: a POST that
-	// is no WebSocket, to a path that is no file.
+	// forURL is the matcher itself, if the probe's host and path decide it.
+	forURL caddyhttp.RequestMatcherWithError
+	// not is what a "not" matcher negates.
+	not anyOf
+	// unknown identifies an undecided matcher. Equal matchers have the same text, so that a walk assumes the
+	// same result for all of them.
+	unknown string
+	// forWebhook decides an otherwise undecided matcher for a webhook, which is a POST, is not a WebSocket
+	// upgrade, and has a path that names no file.
 	forWebhook caddyhttp.RequestMatcherWithError
-	// forMaps decides an undecided matcher that reads only the outputs of maps.
+	// forMaps decides an otherwise undecided matcher that reads only the outputs of map handlers.
 	forMaps caddyhttp.RequestMatcherWithError
 
 	hosts []string
-	// paths are patterns with *, or a sample of a regular expression.
+	// paths are the patterns of a path matcher, a sample that a regular expression matches, or the paths that
+	// an expression quotes.
 	paths []string
-	// sampled is set if it may match paths that look nothing like those.
-	sampled bool
-	// starts are how the paths that a sampled matcher matches begin, in lower case.
+	// isPattern is set if the matcher may also match paths that look nothing like those in paths.
+	isPattern bool
+	// starts has, in lower case, the literal prefixes of the paths that a pattern matches.
 	starts   []string
 	tryFiles []string
 }
@@ -48,17 +53,17 @@ type condition struct {
 var never = &caddyhttp.MatchMethod{}
 
 func (rd *reader) matchers(raw []caddy.ModuleMap, loaded caddyhttp.MatcherSets) (when anyOf) {
-	for _, set := range loaded {
+	for _, matcherSet := range loaded {
 		var all allOf
-		for _, matcher := range set {
+		for _, matcher := range matcherSet {
 			all = append(all, rd.condition(matcher, true))
 		}
 		when = append(when, all)
 	}
-	for _, set := range raw {
+	for _, matcherSet := range raw {
 		var all allOf
-		for _, name := range slices.Sorted(maps.Keys(set)) {
-			all = append(all, rd.condition(decode("http.matchers."+name, set[name]), false))
+		for _, name := range slices.Sorted(maps.Keys(matcherSet)) {
+			all = append(all, rd.condition(decode("http.matchers."+name, matcherSet[name]), false))
 		}
 		when = append(when, all)
 	}
@@ -76,23 +81,23 @@ func (rd *reader) condition(matcher any, provisioned bool) (c condition) {
 	switch m := matcher.(type) {
 	case *caddyhttp.MatchNot:
 		return condition{not: rd.matchers(m.MatcherSetsRaw, m.MatcherSets)}
-	case caddyhttp.MatchHost: // of a redirect to HTTPS
-		return condition{decider: m}
+	case caddyhttp.MatchHost: // Caddy's automatic redirect to HTTPS uses the value, not a pointer
+		return condition{forURL: m}
 	case *caddyhttp.MatchHost:
-		c.hosts, c.decider = *m, m
+		c.hosts, c.forURL = *m, m
 	case *caddyhttp.MatchPath:
-		c.paths, c.decider = *m, m
-		c.sampled = slices.ContainsFunc(*m, func(p string) bool { return strings.ContainsAny(strings.TrimSuffix(p, "*"), "*?[{%") })
+		c.paths, c.forURL = *m, m
+		c.isPattern = slices.ContainsFunc(*m, func(p string) bool { return strings.ContainsAny(strings.TrimSuffix(p, "*"), "*?[{%") })
 		for _, pattern := range *m {
 			c.starts = append(c.starts, strings.ToLower(pattern[:strings.IndexAny(pattern+"*", "*?[{%")]))
 		}
 	case *caddyhttp.MatchPathRE:
-		c.paths, c.decider, c.sampled = samplesOf(m.Pattern, nil)[:1], m, true
+		c.paths, c.forURL, c.isPattern = samplesOf(m.Pattern, nil)[:1], m, true
 		c.starts = []string{strings.ToLower(startOf(m.Pattern))}
 	case *caddyhttp.MatchExpression:
 		switch rest := pathTerms.ReplaceAllString(m.Expr, ""); {
 		case !otherTerms.MatchString(rest):
-			c.decider, c.sampled, c.starts = m, true, []string{""}
+			c.forURL, c.isPattern, c.starts = m, true, []string{""}
 		case !otherTerms.MatchString(methodTerm.ReplaceAllString(rest, "")):
 			c.forWebhook = m
 		case !otherTerms.MatchString(rd.withoutMapOutputs(rest)):
@@ -120,72 +125,72 @@ func (rd *reader) condition(matcher any, provisioned bool) (c condition) {
 			c.forMaps = m
 		}
 	}
-	if p, ok := cmp.Or(c.decider, c.forWebhook, c.forMaps).(caddy.Provisioner); ok && !provisioned && p.Provision(rd.ctx) != nil {
-		c.decider, c.forWebhook, c.forMaps = nil, nil, nil
+	if p, ok := cmp.Or(c.forURL, c.forWebhook, c.forMaps).(caddy.Provisioner); ok && !provisioned && p.Provision(rd.ctx) != nil {
+		c.forURL, c.forWebhook, c.forMaps = nil, nil, nil
 	}
-	if c.decider == nil || c.sampled {
-		text, _ := json.Marshal(matcher) // without it, matchers of one type are one question
-		c.question = fmt.Sprintf("%T%s", matcher, text)
+	if c.forURL == nil || c.isPattern {
+		text, _ := json.Marshal(matcher) // if this fails, all matchers of the type count as the same unknown
+		c.unknown = fmt.Sprintf("%T%s", matcher, text)
 	}
 	return c
 }
 
-// A verdict is holds if question is empty. Otherwise the condition holds when
-// the answer to question is holds.
-type verdict struct {
-	question string
-	holds    bool
+// A matchResult is the result of matching a request. If unknown is empty, holds says whether it matched.
+// Otherwise it matches exactly when the undecided matcher that unknown identifies has the value holds.
+type matchResult struct {
+	unknown string
+	holds   bool
 }
 
-func (v verdict) negated() verdict { return verdict{v.question, !v.holds} }
+func (v matchResult) negated() matchResult { return matchResult{v.unknown, !v.holds} }
 
 // A deciderOf picks the matcher that decides a condition, or nil to leave it undecided.
 type deciderOf func(condition) caddyhttp.RequestMatcherWithError
 
-func byURL(c condition) caddyhttp.RequestMatcherWithError { return c.decider }
+func byURL(c condition) caddyhttp.RequestMatcherWithError { return c.forURL }
 
-func asWebhook(c condition) caddyhttp.RequestMatcherWithError { return cmp.Or(c.decider, c.forWebhook) }
+func asWebhook(c condition) caddyhttp.RequestMatcherWithError { return cmp.Or(c.forURL, c.forWebhook) }
 
-// looselyBelow leaves a sampled matcher undecided if it might match a path, or one below it.
+// looselyBelow is like byURL, but leaves a pattern undecided if it might match path or any path below it.
 func looselyBelow(path string) deciderOf {
 	path = strings.ToLower(path)
 	return func(c condition) caddyhttp.RequestMatcherWithError {
-		if c.sampled && slices.ContainsFunc(c.starts, func(start string) bool { return strings.HasPrefix(path, start) || strings.HasPrefix(start, path) }) {
+		if c.isPattern && slices.ContainsFunc(c.starts, func(start string) bool { return strings.HasPrefix(path, start) || strings.HasPrefix(start, path) }) {
 			return nil
 		}
-		return c.decider
+		return c.forURL
 	}
 }
 
-func byMaps(c condition) caddyhttp.RequestMatcherWithError { return cmp.Or(c.decider, c.forMaps) }
+func byMaps(c condition) caddyhttp.RequestMatcherWithError { return cmp.Or(c.forURL, c.forMaps) }
 
-func (when anyOf) decide(r *http.Request, pick deciderOf) verdict {
+func (when anyOf) decide(r *http.Request, pick deciderOf) matchResult {
 	if len(when) == 0 {
-		return verdict{holds: true}
+		return matchResult{holds: true}
 	}
-	return conjunction(when, func(all allOf) verdict {
-		return conjunction(all, func(c condition) verdict { return c.decide(r, pick) }).negated()
+	return conjunction(when, func(all allOf) matchResult {
+		return conjunction(all, func(c condition) matchResult { return c.decide(r, pick) }).negated()
 	}).negated()
 }
 
-func (c condition) decide(r *http.Request, pick deciderOf) verdict {
-	switch decider := pick(c); {
-	case decider != nil:
-		holds, _ := decider.MatchWithError(r) // an error ends the request, and so matches nothing
-		return verdict{holds: holds}
-	case c.question != "":
-		return verdict{c.question, true}
+func (c condition) decide(r *http.Request, pick deciderOf) matchResult {
+	switch matcher := pick(c); {
+	case matcher != nil:
+		holds, _ := matcher.MatchWithError(r) // an error would end the request, so it counts as no match
+		return matchResult{holds: holds}
+	case c.unknown != "":
+		return matchResult{c.unknown, true}
 	}
 	return c.not.decide(r, pick).negated()
 }
 
-// conjunction makes one question of several, so that a route splits the walk
-// in two at most.
-func conjunction[T any](terms []T, decide func(T) verdict) verdict {
-	var open []verdict
+// conjunction returns the AND of some terms. It combines several undecided terms into one unknown, so that
+// each route splits a walk in two at most.
+func conjunction[T any](terms []T, decide func(T) matchResult) matchResult {
+	var open []matchResult
 	for _, term := range terms {
 		switch v := decide(term); {
-		case v.question != "":
+		case v.unknown != "":
 			open = append(open, v)
 		case !v.holds:
 			return v
@@ -193,12 +198,12 @@ func conjunction[T any](terms []T, decide func(T) verdict) verdict {
 	}
 	switch len(open) {
 	case 0:
-		return verdict{holds: true}
+		return matchResult{holds: true}
 	case 1:
 		return open[0]
 	}
-	slices.SortFunc(open, func(a, b verdict) int { return strings.Compare(a.question, b.question) })
-	return verdict{fmt.Sprint(open), true}
+	slices.SortFunc(open, func(a, b matchResult) int { return strings.Compare(a.unknown, b.unknown) })
+	return matchResult{fmt.Sprint(open), true}
 }
 
 // each calls visit for every matcher, negated or not.

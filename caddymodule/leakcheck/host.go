@@ -14,17 +14,18 @@ import (
 // senderHost is the value of a Host header that is passed on as it came.
 const senderHost = "{http.request.hostport}"
 
-// A hostHeader is the Host that an upstream gets. The zero value could be any.
+// A hostHeader is the Host header that an upstream gets. The zero value stands for an unknown one, which
+// could be any.
 type hostHeader struct {
 	name string
 	site *site
-	// isSet is true if header_up chose the name, and false for the site's own.
+	// isSet is true if header_up chose the name, and false if it is the site's own name.
 	isSet bool
 }
 
-// mayBeSameApp reports whether one upstream may give both headers to one app.
-// Most apps answer to any name, so two names tell apps apart only if header_up
-// has set one of them. Within one site, it must have set both.
+// mayBeSameApp reports whether one upstream may route both Host headers to the same app. Most apps answer
+// to any name, so two different names imply two apps only if header_up has set one of them. If both come
+// from the same site, header_up must have set both.
 func (h hostHeader) mayBeSameApp(other hostHeader) bool {
 	switch {
 	case h.name == "" || other.name == "" || h.name == other.name:
@@ -35,8 +36,8 @@ func (h hostHeader) mayBeSameApp(other hostHeader) bool {
 	return !h.isSet && !other.isSet
 }
 
-// unlessAddress returns the zero header if h is only an address of upstream,
-// which leads to whichever app is the default there.
+// unlessAddress returns h, or the unknown header if h is merely an address of the upstream. Such a Host
+// leads to the upstream's default app, which could be any.
 func (h hostHeader) unlessAddress(upstream string) hostHeader {
 	if h.name == hostName(upstream) || h.name == "localhost" || net.ParseIP(h.name) != nil {
 		return hostHeader{}
@@ -44,7 +45,8 @@ func (h hostHeader) unlessAddress(upstream string) hostHeader {
 	return h
 }
 
-// hostHeader returns what an upstream gets for r from a handler that sends value.
+// hostHeader returns the Host header that an upstream gets for r, from a handler that is configured to
+// send value.
 func (w *walk) hostHeader(r request, value string) hostHeader {
 	if value == senderHost || value == "{http.request.host}" {
 		if w.site.manyHosts || r.hostChanged {
@@ -80,8 +82,8 @@ func proxyHost(ops *headers.Handler, transport any) string {
 	return host
 }
 
-// hostAfter returns the Host that ops leave, or "" if they edit it in some other
-// way than by setting it.
+// hostAfter returns the Host header after ops have been applied, or "" if they edit it in any other way
+// than by setting it.
 func hostAfter(ops *headers.HeaderOps) string {
 	if ops == nil {
 		return senderHost
@@ -90,13 +92,13 @@ func hostAfter(ops *headers.HeaderOps) string {
 		return strings.EqualFold(strings.Trim(field, "*"), "Host") || field == "*" || strings.Contains(field, "{")
 	}
 	edited := slices.Concat(ops.Delete, slices.Collect(maps.Keys(ops.Add)), slices.Collect(maps.Keys(ops.Replace)))
-	set := slices.DeleteFunc(slices.Collect(maps.Keys(ops.Set)), func(field string) bool { return !mayBeHost(field) })
+	setFields := slices.DeleteFunc(slices.Collect(maps.Keys(ops.Set)), func(field string) bool { return !mayBeHost(field) })
 	switch {
 	case slices.ContainsFunc(edited, mayBeHost):
-	case len(set) == 0:
+	case len(setFields) == 0:
 		return senderHost
-	case len(set) == 1 && strings.EqualFold(set[0], "Host") && len(ops.Set[set[0]]) == 1:
-		return ops.Set[set[0]][0]
+	case len(setFields) == 1 && strings.EqualFold(setFields[0], "Host") && len(ops.Set[setFields[0]]) == 1:
+		return ops.Set[setFields[0]][0]
 	}
 	return ""
 }

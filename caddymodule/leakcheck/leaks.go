@@ -14,32 +14,32 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/widepath"
 )
 
-// Check returns an error, with the corrected form, if app lets unverified
-// requests reach what a webhook_verify guards, acknowledges webhooks that the
-// app has failed or never gets, or has them skip their queue. app may be at any stage of being provisioned.
+// Check returns an error, which shows how to correct the config, if app lets unverified requests reach
+// what a webhook_verify guards. It also does so if app acknowledges webhooks that the upstream has failed
+// or never gets, or lets them skip their queue. app may be at any stage of being provisioned.
 //
-// It sends nothing. First it follows the paths that the config names, to learn
-// where each guard's webhooks land. Then it tries, on every site, to get there
-// unverified. Last it looks at which handlers the webhooks pass by.
+// First it walks the paths that the config names, to find each guard's targets. Then it tries, on every
+// site, to reach those targets unverified. Last it looks for handlers that verified webhooks skip.
 func Check(ctx caddy.Context, app *caddyhttp.App) error {
-	c := &check{ctx: ctx, sites: readSites(ctx, app), won: map[*guard]bool{}, served: map[*guard]bool{}, landed: map[*guard]bool{}, takes: map[taker]bool{}}
+	c := &check{ctx: ctx, sites: readSites(ctx, app),
+		verifiers: map[*guard]bool{}, served: map[*guard]bool{}, hasTarget: map[*guard]bool{}, forwards: map[forwarder]bool{}}
 	for _, s := range c.sites {
 		if len(s.guards) > 0 {
-			for _, path := range with(s.named.list, "/", unrelatedPath) {
-				c.learn(c.walk(s, probeFor(path)))
+			for _, path := range appendCopy(s.named.list, "/", unrelatedPath) {
+				c.record(c.walk(s, probeFor(path)))
 			}
 			for _, path := range s.webhookPaths() {
 				c.webhooks = append(c.webhooks, c.walk(s, probe{URL: url.URL{Path: path}, isWebhook: true}))
 			}
 			for _, p := range s.queryProbes() {
-				c.learn(c.walk(s, p))
+				c.record(c.walk(s, p))
 				p.isWebhook = true
 				c.webhooks = append(c.webhooks, c.walk(s, p))
 			}
 		}
 	}
-	c.learnBelow()
-	for _, find := range []func() *leak{c.misplacedGuard, c.wayRound, c.unusedGuard, c.idleGuard, c.lostWebhook} {
+	c.recordTargetsBelow()
+	for _, find := range []func() *leak{c.misplacedGuard, c.bypassedGuard, c.unusedGuard, c.idleGuard, c.lostWebhook} {
 		if found := find(); found != nil {
 			return found
 		}
@@ -48,25 +48,29 @@ func Check(ctx caddy.Context, app *caddyhttp.App) error {
 	return cmp.Or(c.unusedQueue(), clashingDestinations(queued), filterWithoutTypes(queued))
 }
 
+// A check is the state of one call of Check.
 type check struct {
 	ctx   caddy.Context
 	sites []*site
 
-	named               []*walk // of the paths that guarded sites name
-	webhooks            []*walk // of what senders might post to those sites
-	landings            []landing
-	won, served, landed map[*guard]bool
-	takes               map[taker]bool // what takesAny has found
-	warned              bool
+	named    []*walk // the walks of the paths that sites with a guard name
+	webhooks []*walk // the walks of the webhooks that senders might post to those sites
+	targets  []target
+	// These are the guards that verified some probe in named, whose verified probe a handler then answered,
+	// and that have a target.
+	verifiers, served, hasTarget map[*guard]bool
+	forwards                     map[forwarder]bool // caches forwardsAny
+	warned                       bool
 }
 
-// A landing is where a guard's webhooks reach the app.
-type landing struct {
-	arrival
-	wide widepath.Path
-	// hosts are all the Host headers with which webhooks land there.
+// A target is where a guard's verified webhooks reach the app.
+type target struct {
+	upstreamRequest
+	// pathRule matches every spelling of the path that the app gets.
+	pathRule widepath.Path
+	// hosts are all the Host headers with which webhooks arrive there.
 	hosts []hostHeader
-	// site and sent are where the sender addressed them.
+	// site and sent are the site and the path that the sender posted to.
 	site *site
 	sent string
 }
@@ -81,60 +85,63 @@ func (c *check) walk(s *site, p probe) *walk {
 	return w
 }
 
-func (c *check) learn(w *walk) {
+// record adds the results of a walk of a named path to c.
+func (c *check) record(w *walk) {
 	c.named = append(c.named, w)
-	for _, g := range w.won {
-		c.won[g] = true
+	for _, g := range w.verifiers {
+		c.verifiers[g] = true
 	}
 	for _, g := range w.served {
 		c.served[g] = true
 	}
-	c.addLandings(w, w.arrivals)
+	c.addTargets(w, w.upstreamRequests)
 }
 
-// learnBelow finds the landings of guards whose own path leads to no app, but
-// whose webhooks may have a longer one. A fallback page is no landing, so the
-// app must see the end of that path.
-func (c *check) learnBelow() {
-	landed := maps.Clone(c.landed)
+// recordTargetsBelow finds targets for the guards whose own path leads to no app, but whose webhooks may
+// be sent to a longer path that does. A fallback page is not a target, so the app must get the last
+// segment of that longer path.
+func (c *check) recordTargetsBelow() {
+	hasTarget := maps.Clone(c.hasTarget)
 	for _, w := range c.webhooks {
-		c.addLandings(w, slices.DeleteFunc(slices.Clone(w.arrivals), func(a arrival) bool {
-			return landed[a.by] || path.Base(a.path) != path.Base(w.probe.Path)
+		c.addTargets(w, slices.DeleteFunc(slices.Clone(w.upstreamRequests), func(req upstreamRequest) bool {
+			return hasTarget[req.verifiedBy] || path.Base(req.path) != path.Base(w.probe.Path)
 		}))
 	}
 }
 
-func (c *check) addLandings(w *walk, arrivals []arrival) {
-	for _, a := range arrivals {
-		if a.by == nil || a.by.AllowUnguarded || a.script && c.isFrontController(w, a) {
+func (c *check) addTargets(w *walk, upstreamRequests []upstreamRequest) {
+	for _, req := range upstreamRequests {
+		if req.verifiedBy == nil || req.verifiedBy.AllowUnguarded || req.script && c.isFrontController(w, req) {
 			continue
 		}
-		c.landed[a.by] = true
-		l := landing{a, widepath.Of(a.path), []hostHeader{a.host}, w.site, w.probe.Path}
-		switch i := slices.IndexFunc(c.landings, l.repeats); {
+		c.hasTarget[req.verifiedBy] = true
+		t := target{req, widepath.Of(req.path), []hostHeader{req.host}, w.site, w.probe.Path}
+		switch i := slices.IndexFunc(c.targets, t.repeats); {
 		case i < 0:
-			c.landings = append(c.landings, l)
-		case !slices.Contains(c.landings[i].hosts, a.host):
-			c.landings[i].hosts = append(c.landings[i].hosts, a.host)
+			c.targets = append(c.targets, t)
+		case !slices.Contains(c.targets[i].hosts, req.host):
+			c.targets[i].hosts = append(c.targets[i].hosts, req.host)
 		}
 	}
 }
 
-// repeats reports whether a way to l would also be one to earlier.
-func (l landing) repeats(earlier landing) bool {
-	return l.upstream == earlier.upstream && l.path == earlier.path && l.query == earlier.query && l.sent == earlier.sent &&
-		(l.by == earlier.by || earlier.by.Path != "")
+// repeats reports whether any request that reaches t would also reach earlier, so that t need not be
+// checked separately.
+func (t target) repeats(earlier target) bool {
+	return t.upstream == earlier.upstream && t.path == earlier.path && t.query == earlier.query && t.sent == earlier.sent &&
+		(t.verifiedBy == earlier.verifiedBy || earlier.verifiedBy.Path != "")
 }
 
-// isFrontController reports whether a's script runs for other paths just the same:
-// those of the whole site, or of a folder above w's path, such as /api/.
-func (c *check) isFrontController(w *walk, a arrival) bool {
+// isFrontController reports whether req's PHP script also runs for unrelated paths, of the whole site or of
+// a folder above w's path, such as /api/. Reaching such a script is no leak, since it routes by the URL as
+// it was sent.
+func (c *check) isFrontController(w *walk, req upstreamRequest) bool {
 	for i, char := range w.probe.Path {
 		if char != '/' {
 			continue
 		}
-		for _, other := range c.walk(w.site, probeFor(w.probe.Path[:i]+unrelatedPath)).arrivals {
-			if other.upstream == a.upstream && other.path == a.path && other.query == a.query && (i == 0 || other.by != a.by) {
+		for _, other := range c.walk(w.site, probeFor(w.probe.Path[:i]+unrelatedPath)).upstreamRequests {
+			if other.upstream == req.upstream && other.path == req.path && other.query == req.query && (i == 0 || other.verifiedBy != req.verifiedBy) {
 				return true
 			}
 		}
@@ -142,27 +149,29 @@ func (c *check) isFrontController(w *walk, a arrival) bool {
 	return false
 }
 
-// misplacedGuard looks for faults that the guard's own paths show.
+// misplacedGuard looks for the faults that show in the walks of the named paths: a guard after the handler
+// that answers, a path that is rewritten before its guard, a failure that becomes a 2xx, and two guards
+// for one request.
 func (c *check) misplacedGuard() *leak {
 	for _, w := range c.named {
-		for _, g := range w.late {
+		for _, g := range w.tooLate {
 			if !g.AllowUnguarded && !c.served[g] {
 				return afterHandler(g, w)
 			}
 		}
-		for _, a := range w.arrivals {
-			if a.by == nil && a.dodged != nil && !a.dodged.AllowUnguarded {
-				return pathAlreadyChanged(w, a)
+		for _, req := range w.upstreamRequests {
+			if req.verifiedBy == nil && req.evadedGuard != nil && !req.evadedGuard.AllowUnguarded {
+				return pathAlreadyChanged(w, req)
 			}
 		}
 		for _, m := range w.masked {
-			if !m.by.AllowUnguarded {
+			if !m.verifiedBy.AllowUnguarded {
 				return failureMasked(m, w)
 			}
 		}
-		for _, pair := range w.rivals {
+		for _, pair := range w.conflicts {
 			first, second := pair[0], pair[1]
-			nests := first.wide.Len() > second.wide.Len() && second.query.IsZero() && (c.won[second] || second.Path != "")
+			nests := first.pathRule.Len() > second.pathRule.Len() && second.query.IsZero() && (c.verifiers[second] || second.Path != "")
 			if !nests && !first.AllowUnguarded && !second.AllowUnguarded {
 				return shadowed(first, second, w)
 			}
@@ -171,8 +180,8 @@ func (c *check) misplacedGuard() *leak {
 	return nil
 }
 
-// wayRound looks for an unverified request that arrives where webhooks land.
-func (c *check) wayRound() *leak {
+// bypassedGuard looks for a probe that reaches a target without having been verified.
+func (c *check) bypassedGuard() *leak {
 	for _, s := range c.sites {
 		tried := map[probe]*walk{}
 		try := func(p probe) *walk {
@@ -181,17 +190,17 @@ func (c *check) wayRound() *leak {
 			}
 			return tried[p]
 		}
-		for _, l := range c.landings {
-			if !s.mayReach(l.upstream) {
+		for _, t := range c.targets {
+			if !s.mayReach(t.upstream) {
 				continue
 			}
-			for _, p := range s.waysRound(l) {
-				if try(p).steerable {
-					p.aim = l.path
+			for _, p := range s.bypassProbes(t) {
+				if try(p).senderControlsMap {
+					p.targetPath = t.path
 				}
-				for _, a := range try(p).arrivals {
-					if a.by == nil && c.covers(l, a) {
-						return goesRound(l, try(p), a)
+				for _, req := range try(p).upstreamRequests {
+					if req.verifiedBy == nil && c.covers(t, req) {
+						return reachedUnverified(t, try(p), req)
 					}
 				}
 			}
@@ -200,25 +209,26 @@ func (c *check) wayRound() *leak {
 	return nil
 }
 
-// waysRound returns the requests with which a stranger might get to a landing.
-func (s *site) waysRound(l landing) (probes []probe) {
-	for _, path := range slices.Concat(spellings(l.sent), s.waysTo(l.path, spellings), s.named.list, []string{unrelatedPath}) {
-		probes = append(probes, probe{URL: url.URL{Path: path, RawQuery: l.query}})
+// bypassProbes returns the requests with which an attacker might reach a target through this site.
+func (s *site) bypassProbes(t target) (probes []probe) {
+	for _, path := range slices.Concat(spellings(t.sent), s.pathsTo(t.path, spellings), s.named.list, []string{unrelatedPath}) {
+		probes = append(probes, probe{URL: url.URL{Path: path, RawQuery: t.query}})
 	}
-	if l.byQuery() {
-		for _, path := range s.waysWithoutQuery(l) {
+	if t.byQuery() {
+		for _, path := range s.pathsWithoutQuery(t) {
 			probes = append(probes, probeFor(path))
 		}
 	}
 	return probes
 }
 
-// mayReach saves probing the sites of other apps.
+// mayReach reports whether any handler of the site could send a request to upstream. It saves probing the
+// sites of other apps.
 func (s *site) mayReach(upstream string) (may bool) {
 	visit := func(_ route, step step) {
 		switch step := step.(type) {
 		case *proxy:
-			may = may || len(step.responses) > 0 && !step.asksOnly ||
+			may = may || len(step.responses) > 0 && !step.isForwardAuth ||
 				slices.ContainsFunc(step.upstreams, func(u string) bool { return strings.HasPrefix(upstream, u) })
 		case interceptor:
 			may = true
@@ -229,37 +239,38 @@ func (s *site) mayReach(upstream string) (may bool) {
 	return may
 }
 
-// covers reports whether the app may take a for one of l's webhooks.
-func (c *check) covers(l landing, a arrival) bool {
-	if strings.Contains(l.path, senderText) {
-		l.wide = widepath.Of(fillSenderText(l.path, path.Clean(a.path)))
+// covers reports whether the app may treat req as one of the webhooks that arrive at t.
+func (c *check) covers(t target, req upstreamRequest) bool {
+	if strings.Contains(t.path, senderText) {
+		t.pathRule = widepath.Of(fillSenderText(t.path, path.Clean(req.path)))
 	}
-	if a.upstream != l.upstream || !slices.ContainsFunc(l.hosts, a.host.mayBeSameApp) {
+	if req.upstream != t.upstream || !slices.ContainsFunc(t.hosts, req.host.mayBeSameApp) {
 		return false
 	}
-	atPath := l.wide.Leads(widepath.Spell(path.Clean(a.path)))
-	if l.byQuery() {
-		// Without a path, the app takes the parameter anywhere.
-		return l.by.query.InURL(&url.URL{Path: a.path, RawQuery: a.query}) && (l.by.Path == "" || atPath)
+	atPath := t.pathRule.Leads(widepath.Spell(path.Clean(req.path)))
+	if t.byQuery() {
+		// If the guard has no path, the app is assumed to accept the parameter at any path.
+		return t.verifiedBy.query.InURL(&url.URL{Path: req.path, RawQuery: req.query}) && (t.verifiedBy.Path == "" || atPath)
 	}
-	if !atPath || !strings.Contains(a.query, strings.Split(l.query, senderText)[0]) {
+	if !atPath || !strings.Contains(req.query, strings.Split(t.query, senderText)[0]) {
 		return false
 	}
-	// The name of a file and a URL may be alike by chance.
-	if a.script && l.mounted || !a.script && l.script && strings.HasSuffix(l.path, ".php") {
+	// One of the two is a script's file name and the other is a URL, so they are alike only by chance.
+	if req.script && t.mounted || !req.script && t.script && strings.HasSuffix(t.path, ".php") {
 		return false
 	}
-	below, isBelow := strings.CutPrefix(a.path, l.wide.String()+"/")
-	if l.by.Path != "" || !isBelow || below == "" {
+	below, isBelow := strings.CutPrefix(req.path, t.pathRule.String()+"/")
+	if t.verifiedBy.Path != "" || !isBelow || below == "" {
 		return true
 	}
-	// A guard without a path has only what is routed to it.
-	return slices.Contains(c.walk(l.site, probeFor(join(l.sent, below))).won, l.by)
+	// A guard without a path protects a path below its target only if that path is routed through the guard.
+	return slices.Contains(c.walk(t.site, probeFor(join(t.sent, below))).verifiers, t.verifiedBy)
 }
 
-// fillSenderText returns a landing's path with those of its segments that the sender chooses taken from another path.
-func fillSenderText(landing, other string) string {
-	segments, others := strings.Split(path.Clean(landing), "/"), strings.Split(other, "/")
+// fillSenderText returns a target's path, with each segment that contains senderText replaced by the same
+// segment of another path.
+func fillSenderText(targetPath, other string) string {
+	segments, others := strings.Split(path.Clean(targetPath), "/"), strings.Split(other, "/")
 	for i, segment := range segments[:min(len(segments), len(others))] {
 		if before, _, chosen := strings.Cut(segment, senderText); chosen && others[i] != "" && strings.HasPrefix(others[i], before) {
 			segments[i] = others[i]
@@ -268,15 +279,16 @@ func fillSenderText(landing, other string) string {
 	return strings.Join(segments, "/")
 }
 
-// unusedGuard looks for a guard in a block that its path never enters.
+// unusedGuard looks for a guard inside a block, such as handle, that requests for the guard's own path
+// never enter.
 func (c *check) unusedGuard() *leak {
 	for _, w := range c.named {
 		for _, g := range w.site.guards {
-			if c.won[g] || g.AllowUnguarded || !g.isFor(w.probe) {
+			if c.verifiers[g] || g.AllowUnguarded || !g.isFor(w.probe) {
 				continue
 			}
-			if i := slices.IndexFunc(w.arrivals, func(a arrival) bool { return a.by == nil }); i >= 0 {
-				return neverReached(g, w, w.arrivals[i])
+			if i := slices.IndexFunc(w.upstreamRequests, func(req upstreamRequest) bool { return req.verifiedBy == nil }); i >= 0 {
+				return neverReached(g, w, w.upstreamRequests[i])
 			}
 		}
 	}

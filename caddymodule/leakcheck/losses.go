@@ -2,39 +2,39 @@ package leakcheck
 
 import "slices"
 
-// An ack is a webhook that Caddy itself answers with a 2xx.
-type ack struct {
-	by       *guard // nil if none had verified it
-	answerer string
-	// paths are all that it had on its way.
+// A localAnswer is a webhook that Caddy itself answers with a 2xx, as respond does.
+type localAnswer struct {
+	verifiedBy *guard // nil if no guard had verified it
+	answerer   string
+	// paths are all the paths that the request had, before and after each rewrite.
 	paths []string
 }
 
-// A bypass is a webhook that one handler answers, although a proxy or queue
-// that should have had it matches it too.
-type bypass struct {
-	by       *guard
-	answerer string
-	skipped  taker
+// A skip is a verified webhook that one handler answers, although a forwarder that should have got it
+// matches it too.
+type skip struct {
+	verifiedBy *guard
+	answerer   string
+	skipped    forwarder
 }
 
-// lookBehind notes the directive that answers a webhook, and follows a verified
-// one past it, to find the proxies and queues that match it too.
-func (w *walk) lookBehind(r request, answerer string, next func(request)) {
+// findSkipped records that the directive answerer answers a webhook. If the webhook was verified, the walk
+// then continues past that directive, to find the forwarders that match it too.
+func (w *walk) findSkipped(r request, answerer string, next func(request)) {
 	if !w.probe.isWebhook || r.failedAt != "" {
 		return
 	}
 	// The author may have written a matcher for the path before a rewrite, or after it.
-	var paths set
-	paths.add(with(r.earlier, r.url.Path)...)
+	var paths orderedSet
+	paths.add(appendCopy(r.earlier, r.url.Path)...)
 	if answerer != proxyDirective {
-		w.acks = append(w.acks, ack{r.by, answerer, paths.list})
+		w.localAnswers = append(w.localAnswers, localAnswer{r.verifiedBy, answerer, paths.list})
 	}
-	if r.by == nil {
+	if r.verifiedBy == nil {
 		return
 	}
-	if r.passed != nil {
-		w.bypasses = append(w.bypasses, bypass{r.by, answerer, r.passed})
+	if r.passedQueue != nil {
+		w.skips = append(w.skips, skip{r.verifiedBy, answerer, r.passedQueue})
 	}
 	r.answered, r.answerer = true, answerer
 	for _, path := range paths.list {
@@ -47,8 +47,8 @@ func (w *walk) lookBehind(r request, answerer string, next func(request)) {
 // acknowledges in place of a proxy.
 func (c *check) lostWebhook() *leak {
 	for _, w := range c.webhooks {
-		for _, b := range slices.Concat(w.bypasses, c.shadowedProxies(w)) {
-			if !b.by.AllowUnguarded {
+		for _, b := range slices.Concat(w.skips, c.shadowedProxies(w)) {
+			if !b.verifiedBy.AllowUnguarded {
 				return b.leak(w)
 			}
 		}
@@ -56,55 +56,56 @@ func (c *check) lostWebhook() *leak {
 	return nil
 }
 
-// idleGuard looks for a guard that verifies no webhook, because another handler
-// takes them first. It may still see other requests, such as a GET.
+// idleGuard looks for a guard that verifies no webhook, because another handler answers the webhooks
+// first. The guard may still get other requests, such as a GET.
 func (c *check) idleGuard() *leak {
 	verifies := map[*guard]bool{}
 	for _, w := range c.webhooks {
-		for _, g := range w.won {
+		for _, g := range w.verifiers {
 			verifies[g] = true
 		}
 	}
 	for _, w := range c.webhooks {
-		unverified := slices.IndexFunc(w.arrivals, func(a arrival) bool { return a.by == nil })
+		unverified := slices.IndexFunc(w.upstreamRequests, func(a upstreamRequest) bool { return a.verifiedBy == nil })
 		for _, g := range w.site.guards {
-			acked := slices.IndexFunc(w.acks, func(a ack) bool { return !verifies[g] && a.by == nil && a.isFor(w, g) })
+			answered := slices.IndexFunc(w.localAnswers, func(a localAnswer) bool { return !verifies[g] && a.verifiedBy == nil && a.isFor(w, g) })
 			switch {
 			case verifies[g] || g.AllowUnguarded:
-			case slices.Contains(w.late, g):
+			case slices.Contains(w.tooLate, g):
 				return afterHandler(g, w)
 			case unverified >= 0 && g.isFor(w.probe):
-				return neverReached(g, w, w.arrivals[unverified])
-			case acked >= 0:
-				return answeredFirst(g, w, w.acks[acked])
+				return neverReached(g, w, w.upstreamRequests[unverified])
+			case answered >= 0:
+				return answeredFirst(g, w, w.localAnswers[answered])
 			}
 		}
 	}
 	return nil
 }
 
-// webhookPaths returns the paths to which a sender might post. The plainest come first.
+// webhookPaths returns the paths to which a sender might post. The simplest come first, so that error
+// messages show those.
 func (s *site) webhookPaths() []string {
-	var paths set
-	paths.add(with(s.named.list, "/", unrelatedPath)...)
+	var paths orderedSet
+	paths.add(appendCopy(s.named.list, "/", unrelatedPath)...)
 	for _, path := range s.named.list {
-		paths.add(tails(path)...)
+		paths.add(suffixes(path)...)
 		paths.add(join(path, "x"))
 	}
 	for _, g := range s.guards {
-		paths.add(s.waysTo(g.samplePath(), asWritten)...)
+		paths.add(s.pathsTo(g.samplePath(), asWritten)...)
 	}
 	return paths.list
 }
 
-// shadowedProxies finds the proxies that an acknowledged webhook cannot get to,
-// because of a rewrite or an earlier handle, although their matchers name it.
-// A proxy that gets other requests is only the site's fallback, and is left out.
-func (c *check) shadowedProxies(w *walk) (found []bypass) {
-	for _, a := range w.acks {
+// shadowedProxies finds the proxies whose matchers fit a webhook that Caddy itself answers, but which the
+// webhook cannot reach because of a rewrite or an earlier handle. It leaves out a proxy that gets other
+// requests, since that is just the site's fallback.
+func (c *check) shadowedProxies(w *walk) (found []skip) {
+	for _, a := range w.localAnswers {
 		a.eachMatching(w, func(s step) {
-			if p, ok := s.(*proxy); ok && a.by != nil && !p.asksOnly && !c.takesAny(p) {
-				found = append(found, bypass{a.by, a.answerer, p})
+			if p, ok := s.(*proxy); ok && a.verifiedBy != nil && !p.isForwardAuth && !c.forwardsAny(p) {
+				found = append(found, skip{a.verifiedBy, a.answerer, p})
 			}
 		})
 	}
@@ -112,17 +113,17 @@ func (c *check) shadowedProxies(w *walk) (found []bypass) {
 }
 
 // eachMatching visits the steps whose matchers fit one of a's paths, whatever their order.
-func (a ack) eachMatching(w *walk, visit func(step)) {
+func (a localAnswer) eachMatching(w *walk, visit func(step)) {
 	matches := func(rt route) bool {
-		return rt.isPlain() && slices.ContainsFunc(a.paths, func(path string) bool {
-			return rt.when.decide(w.load(request{url: probeFor(path).URL}), asWebhook) != verdict{}
+		return rt.hasNoPattern() && slices.ContainsFunc(a.paths, func(path string) bool {
+			return rt.when.decide(w.load(request{url: probeFor(path).URL}), asWebhook) != matchResult{}
 		})
 	}
 	w.site.routes.eachWithin(matches, func(_ route, s step) { visit(s) })
 }
 
-// isFor reports whether the config names a's request as one for g to verify.
-func (a ack) isFor(w *walk, g *guard) (is bool) {
+// isFor reports whether the config means a's request to be verified by g.
+func (a localAnswer) isFor(w *walk, g *guard) (is bool) {
 	if g.Path != "" || !g.query.IsZero() {
 		return g.isFor(w.probe)
 	}
@@ -134,7 +135,7 @@ func (a ack) isFor(w *walk, g *guard) (is bool) {
 func (c *check) unusedQueue() (err error) {
 	for _, s := range c.sites {
 		slices.Concat(s.routes, s.errors).each(func(_ route, step step) {
-			if q, ok := step.(*queue); ok && err == nil && !c.takesAny(q) {
+			if q, ok := step.(*queue); ok && err == nil && !c.forwardsAny(q) {
 				err = queueGetsNothing(q, s)
 			}
 		})
@@ -142,40 +143,41 @@ func (c *check) unusedQueue() (err error) {
 	return err
 }
 
-// isPlain reports whether the paths that a site names are enough to tell what enters rt.
-func (rt route) isPlain() bool {
+// hasNoPattern reports whether none of rt's matchers is a pattern. The paths that the site names are then
+// enough to find every request that enters rt.
+func (rt route) hasNoPattern() bool {
 	plain := true
-	rt.when.each(func(c condition) { plain = plain && !c.sampled })
+	rt.when.each(func(c condition) { plain = plain && !c.isPattern })
 	return plain
 }
 
-// takesAny reports whether t may take any request, on any of the sites that share it.
-func (c *check) takesAny(t taker) bool {
-	takes, known := c.takes[t]
+// forwardsAny reports whether f may forward any request at all, on any of the sites that have it.
+func (c *check) forwardsAny(f forwarder) bool {
+	forwards, known := c.forwards[f]
 	if !known {
-		takes = slices.ContainsFunc(c.sites, func(s *site) bool { return c.takesAnyOn(s, t) })
-		c.takes[t] = takes
+		forwards = slices.ContainsFunc(c.sites, func(s *site) bool { return c.forwardsAnyOn(s, f) })
+		c.forwards[f] = forwards
 	}
-	return takes
+	return forwards
 }
 
-func (c *check) takesAnyOn(s *site, t taker) bool {
+func (c *check) forwardsAnyOn(s *site, f forwarder) bool {
 	has, plain := false, false
 	routes := slices.Concat(s.routes, s.errors)
-	routes.each(func(_ route, step step) { has = has || step == t })
+	routes.each(func(_ route, step step) { has = has || step == f })
 	if !has {
 		return false
 	}
-	// The probes prove nothing if they may have missed the way to t, or if the author overrules them.
-	routes.eachWithin(route.isPlain, func(_ route, step step) { plain = plain || step == t })
+	// The probes prove nothing if a pattern may hide the way to f, or if the config has allow_unguarded.
+	routes.eachWithin(route.hasNoPattern, func(_ route, step step) { plain = plain || step == f })
 	unsure := len(s.guards) > 0 && !plain || slices.ContainsFunc(s.guards, func(g *guard) bool { return g.AllowUnguarded })
-	takes := func(path string) bool {
+	forwards := func(path string) bool {
 		return slices.ContainsFunc(s.withQueries(path), func(p probe) bool {
 			w := c.walk(s, p)
-			return w.incomplete || slices.Contains(w.takers, t)
+			return w.incomplete || slices.Contains(w.forwarders, f)
 		})
 	}
 	paths := s.webhookPaths()
-	return unsure || slices.ContainsFunc(paths, takes) ||
-		slices.ContainsFunc(paths, func(path string) bool { return slices.ContainsFunc(s.waysTo(path, asWritten), takes) })
+	return unsure || slices.ContainsFunc(paths, forwards) ||
+		slices.ContainsFunc(paths, func(path string) bool { return slices.ContainsFunc(s.pathsTo(path, asWritten), forwards) })
 }

@@ -9,14 +9,15 @@ import (
 	maphandler "github.com/caddyserver/caddy/v2/modules/caddyhttp/map"
 )
 
-// maxInputs bounds the ways into which one map splits a walk.
+// maxInputs limits the number of branches into which one map handler splits a walk.
 const maxInputs = 64
 
 var (
 	placeholder = regexp.MustCompile(`\{[^{}]+\}`)
-	// wholeURL are the placeholders whose every value a probe can be made to have.
+	// wholeURL matches the placeholders whose every possible value can be covered by probes: the whole URI or
+	// path, and the constants of the environment.
 	wholeURL = regexp.MustCompile(`\{(http\.request\.(orig_)?uri(\.path)?|(env|file|system)\.[^{}]+)\}`)
-	// partOfURL are the further ones that a probe's path settles.
+	// partOfURL matches the other placeholders whose value follows from a probe's path.
 	partOfURL = regexp.MustCompile(`\{http\.(request\.(orig_)?uri\.path\.|regexp\.)[^{}]+\}`)
 	ofHost    = regexp.MustCompile(`\{http\.request\.host(\.labels\.\d+)?\}`)
 )
@@ -28,7 +29,7 @@ type mapper struct {
 	names    []string
 	rows     []mapRow
 	defaults []string
-	// outputs is all the text that it may expand placeholders in.
+	// outputs is all the output text in which the handler may expand placeholders.
 	outputs string
 }
 
@@ -42,13 +43,14 @@ type mapRow struct {
 type mapping struct {
 	*mapper
 	chosen bool
-	// input replaces the source, if the sender is taken to have chosen it.
+	// input, if not nil, is the value that the sender is assumed to have given the map's source.
 	input *string
-	// filler is what the sender has put in the headers and the like that an output reads.
-	filler string
+	// senderValue is the value that the sender is assumed to have put in each header, or the like, that an
+	// output reads.
+	senderValue string
 }
 
-// mapper returns nil for a map that Caddy goes on to refuse.
+// mapper returns the model of a map handler, or nil for an invalid one, which Caddy will report.
 func (rd *reader) mapper(h *maphandler.Handler) step {
 	if h.Validate() != nil {
 		return nil
@@ -89,15 +91,15 @@ func (rd *reader) withoutMapOutputs(text string) string {
 }
 
 func (m *mapper) run(_ *walk, r request, next func(request)) {
-	r.maps = with(r.maps, mapping{mapper: m})
+	r.maps = appendCopy(r.maps, mapping{mapper: m})
 	next(r)
 }
 
-// mapOutput gives the replacer the placeholders of the loaded request's maps.
-// It mirrors the ServeHTTP of map.
+// mapOutput provides the replacer with the placeholders that the current request's maps define. It mirrors
+// the ServeHTTP of Caddy's map handler.
 func (w *walk) mapOutput(key string) (any, bool) {
 	i := slices.IndexFunc(w.maps, func(m mapping) bool { return slices.Contains(m.names, "{"+key+"}") })
-	if i < 0 || w.mapDepth > len(w.maps) { // deeper, a map is reading its own output
+	if i < 0 || w.mapDepth > len(w.maps) { // any deeper, and a map is reading its own output
 		return nil, false
 	}
 	w.mapDepth++
@@ -109,8 +111,8 @@ func (w *walk) mapOutput(key string) (any, bool) {
 	}
 	expand := func(output string) string {
 		return placeholder.ReplaceAllStringFunc(output, func(name string) string {
-			if m.filler != "" && w.senderChooses(name) {
-				return m.filler
+			if m.senderValue != "" && w.senderChooses(name) {
+				return m.senderValue
 			}
 			return w.replacer.ReplaceAll(name, "")
 		})
@@ -130,8 +132,8 @@ func (w *walk) mapOutput(key string) (any, bool) {
 	return nil, true
 }
 
-// senderChooses reports whether text has a placeholder that neither the probe's
-// URL nor a map settles, such as a header.
+// senderChooses reports whether text has a placeholder whose value follows neither from the probe's URL
+// nor from a map, such as a header.
 func (w *walk) senderChooses(text string) bool {
 	return slices.ContainsFunc(placeholder.FindAllString(text, -1), func(name string) bool {
 		return !wholeURL.MatchString(name) && !partOfURL.MatchString(name) && (w.site.manyHosts || !ofHost.MatchString(name)) &&
@@ -139,8 +141,8 @@ func (w *walk) senderChooses(text string) bool {
 	})
 }
 
-// chooseInputs calls next for each way in which a sender could steer the maps
-// that text reads.
+// chooseInputs calls next once for each combination of inputs that a sender could give to the maps whose
+// placeholders are in text.
 func (w *walk) chooseInputs(r request, text string, next func(request)) {
 	i := slices.IndexFunc(r.maps, func(m mapping) bool {
 		return !m.chosen && slices.ContainsFunc(m.names, func(name string) bool { return strings.Contains(text, name) })
@@ -163,34 +165,35 @@ func (w *walk) chooseInputs(r request, text string, next func(request)) {
 
 func (w *walk) choices(r request, m *mapper) (all []mapping) {
 	w.load(r)
-	inputs, fillers := []*string{nil}, []string{""}
-	// Probes are made for the inputs that are paths. A stranger may have any other, and so
-	// may a webhook, unless its URL settles it.
-	if w.senderChooses(m.source) || r.by == nil && !m.isProbed() {
-		w.steerable = true
+	inputs, senderValues := []*string{nil}, []string{""}
+	// Inputs that are whole paths get probes of their own. Other inputs have to be tried here: always for an
+	// unverified request, and for a verified webhook only if its URL does not determine the input.
+	if w.senderChooses(m.source) || r.verifiedBy == nil && !m.isProbed() {
+		w.senderControlsMap = true
 		for _, input := range w.inputsToTry(m) {
 			inputs = append(inputs, &input)
 		}
 	}
 	if w.senderChooses(m.outputs) {
-		w.steerable = true
-		fillers = append(fillers, endings(w.probe.aim)...)
+		w.senderControlsMap = true
+		senderValues = append(senderValues, suffixVariants(w.probe.targetPath)...)
 	}
 	for _, input := range inputs {
-		for _, filler := range fillers {
-			all = append(all, mapping{m, true, input, filler})
+		for _, senderValue := range senderValues {
+			all = append(all, mapping{m, true, input, senderValue})
 		}
 	}
 	return all
 }
 
-// inputsToTry keeps to maxInputs, and puts first the inputs whose output resembles the probe's aim.
+// inputsToTry returns at most maxInputs inputs for a map. Those whose output resembles the probe's
+// targetPath come first.
 func (w *walk) inputsToTry(m *mapper) []string {
-	var likely, all set
+	var likely, all orderedSet
 	for _, row := range m.rows {
-		output, aim := strings.Trim(row.output(), "/"), w.probe.aim
-		if aim != "" && (strings.ContainsAny(output, "${") || strings.Contains(aim, output) || strings.Contains("/"+output, aim)) {
-			likely.add(row.inputsFor(aim)...)
+		output, targetPath := strings.Trim(row.output(), "/"), w.probe.targetPath
+		if targetPath != "" && (strings.ContainsAny(output, "${") || strings.Contains(targetPath, output) || strings.Contains("/"+output, targetPath)) {
+			likely.add(row.inputsFor(targetPath)...)
 		}
 		all.add(row.inputsFor("")...)
 	}
@@ -203,14 +206,13 @@ func (w *walk) inputsToTry(m *mapper) []string {
 	return likely.list[:min(len(likely.list), maxInputs)]
 }
 
-// inputsFor returns inputs that row matches: first those that make it put out
-// an ending of target.
+// inputsFor returns inputs that row matches. Those whose output is a suffix of target come first.
 func (row mapRow) inputsFor(target string) (inputs []string) {
 	if row.pattern == nil {
 		return []string{row.Input}
 	}
 	for _, output := range row.Outputs {
-		for _, want := range endings(target) {
+		for _, want := range suffixVariants(target) {
 			inputs = append(inputs, samplesGiving(row.InputRegexp, caddy.ToString(output), want)...)
 		}
 	}
@@ -218,16 +220,16 @@ func (row mapRow) inputsFor(target string) (inputs []string) {
 	return slices.DeleteFunc(inputs, func(input string) bool { return !row.pattern.MatchString(input) })
 }
 
-// endings returns the tails of a path, each with and without its first slash.
-func endings(path string) (all []string) {
-	for _, tail := range tails(path) {
-		all = append(all, tail, tail[1:])
+// suffixVariants returns the suffixes of a path, each with and without its first slash.
+func suffixVariants(path string) (all []string) {
+	for _, suffix := range suffixes(path) {
+		all = append(all, suffix, suffix[1:])
 	}
 	return all
 }
 
-// isProbed reports whether the probes cover all of m's inputs: whether it reads
-// only the host and the whole path.
+// isProbed reports whether the probes cover all of m's inputs. They do if m reads only the host and the
+// whole path.
 func (m *mapper) isProbed() bool {
 	return !strings.Contains(ofHost.ReplaceAllString(wholeURL.ReplaceAllString(m.source, ""), ""), "{") &&
 		!slices.ContainsFunc(m.rows, func(row mapRow) bool {
@@ -235,7 +237,8 @@ func (m *mapper) isProbed() bool {
 		})
 }
 
-// pathsFor returns the paths that m has rows for, with those that it turns into target.
+// pathsFor returns paths that m's rows match. If target is not empty, it returns only those for rows with
+// a regular expression, including the paths that m turns into target.
 func (m *mapper) pathsFor(target string) (paths []string) {
 	for _, row := range m.rows {
 		if !strings.Contains(m.source, "uri") || row.pattern == nil && target != "" {
@@ -249,21 +252,21 @@ func (m *mapper) pathsFor(target string) (paths []string) {
 	return paths
 }
 
-// enterIfMapsAllow is enter for a route that was only assumed to match. A
-// webhook's path is known exactly, so where the matchers read maps, those tell.
+// enterIfMapsAllow is enter for a route that is only assumed to match. A verified webhook's path is known
+// exactly, so for one of those, matchers that read maps are evaluated and may rule the route out.
 func (rt route) enterIfMapsAllow(w *walk, r request, next func(request)) {
 	var reads string
 	rt.when.each(func(c condition) {
 		if c.forMaps != nil {
-			reads += c.question
+			reads += c.unknown
 		}
 	})
-	if r.by == nil || reads == "" {
+	if r.verifiedBy == nil || reads == "" {
 		rt.enter(w, r, next)
 		return
 	}
 	w.chooseInputs(r, reads, func(r request) {
-		if rt.when.decide(w.load(r), byMaps) != (verdict{}) {
+		if rt.when.decide(w.load(r), byMaps) != (matchResult{}) {
 			rt.enter(w, r, next)
 		}
 	})

@@ -1,9 +1,22 @@
-// Package leakcheck reads a config's HTTP routes to find out what becomes of the
-// requests that webhook_verify should guard. It holds the leak check, and
-// works out which verifiers nest and which sources reach each queue.
+// Package leakcheck analyses a config's HTTP routes when the config loads. It finds
+// configs in which an unverified request could reach what a webhook_verify guards (a
+// leak), or in which a verified webhook could be acknowledged and never reach the app (a
+// loss). It also works out which webhook_verify handlers nest, and which sources reach
+// each queue. It sends no request.
 //
-// Start at Check. model.go reads the routes, walk.go follows one probe through
-// them, and leaks.go and losses.go judge what the probes show.
+// These terms are used throughout:
+//
+//   - A guard is a webhook_verify handler, and a forwarder is a proxy or a webhook_queue.
+//   - A probe is a made-up request. A walk simulates one probe through one site's routes,
+//     and takes both branches at each matcher that the probe's URL does not decide.
+//   - An upstreamRequest is a probe as an app would get it. A target is the upstream and
+//     the path at which a guard's verified webhooks arrive.
+//
+// A config leaks if some probe reaches a target without having been verified.
+//
+// Start reading at [Check]. model.go reads the routes, probes.go chooses the paths to try,
+// walk.go and steps.go simulate one probe, leaks.go and losses.go judge the results, and
+// messages.go words the errors.
 package leakcheck
 
 import (
@@ -23,8 +36,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/widepath"
 )
 
-// A route is one of Caddy's, less the handlers that do not affect where a
-// request ends up.
+// A route is one of Caddy's routes, without the handlers that have no effect on where a request ends up.
 type route struct {
 	when     anyOf
 	group    string
@@ -34,30 +46,32 @@ type route struct {
 	errors subroute
 }
 
-// A step is a handler.
+// A step is the model of one handler.
 type step interface {
-	// run does to r what the handler would, and calls next for each way in
-	// which it may pass r on.
+	// run does to r what the handler would do. It calls next once for each way in which the handler may pass r
+	// on.
 	run(w *walk, r request, next func(request))
 }
 
 type (
 	subroute []route
-	// rewriter changes the path.
+	// rewriter is a rewrite handler that changes the path.
 	rewriter struct{ *rewrite.Rewrite }
-	// setRoot chooses the folder, and so the PHP app.
+	// setRoot is a root directive. The root folder decides which PHP app a request gets to.
 	setRoot string
-	// responder answers from Caddy itself. Its status is 0 if that is not fixed.
+	// responder is a handler with which Caddy itself answers. Its status is 0 if that is not fixed.
 	responder struct {
-		// directive names it if it may answer 2xx to anyone.
-		directive        string
-		status           int
+		// directive is its name for error messages. It is set only if the handler may answer 2xx to any client.
+		directive string
+		status    int
+		// mayFail is set if it may raise an error, and mayPass if it may pass the request to the next handler.
 		mayFail, mayPass bool
 		// keepsError is set if, in an error route, it answers with the error's status.
 		keepsError bool
 	}
 	// setHost is a request_header that changes Host.
-	setHost     struct{}
+	setHost struct{}
+	// interceptor is an intercept handler.
 	interceptor []responseHandler
 )
 
@@ -69,22 +83,23 @@ type guard struct {
 	Tenants        bool                          `json:"tenants"`
 	Query          *struct{ Name, Value string } `json:"query"`
 
-	module caddy.Module
-	wide   widepath.Path
-	query  widepath.Query
-	nested []*guard
+	// module is the handler itself. pathRule and query are Path and Query, parsed. nested has the guards with
+	// longer paths that this one verifies on behalf of: see Nested.
+	module   caddy.Module
+	pathRule widepath.Path
+	query    widepath.Query
+	nested   []*guard
 }
 
-// A reader builds the routes of one server. Caddy offers no moment at which
-// all of a config is provisioned but not yet running, so each route may still
-// be JSON, or may already be modules.
+// A reader builds the model of one server's routes. Caddy has no hook that runs when a whole config is
+// provisioned but not yet running, so each route may still be raw JSON, or may already be loaded modules.
 type reader struct {
 	ctx    caddy.Context
 	server *caddyhttp.Server
 	named  map[string]subroute
 	guards []*guard
 	// mapOutputs are the placeholders that the maps read so far define.
-	mapOutputs set
+	mapOutputs orderedSet
 }
 
 func newReader(ctx caddy.Context, server *caddyhttp.Server) *reader {
@@ -109,7 +124,7 @@ func (rd *reader) routes(list caddyhttp.RouteList) subroute {
 	return routes
 }
 
-// handlersOf skips what it cannot decode, which Caddy goes on to report.
+// handlersOf returns a route's handlers. It skips those that it cannot decode, which Caddy will report.
 func handlersOf(r caddyhttp.Route) (handlers []caddy.Module) {
 	for _, handler := range r.Handlers {
 		if module, ok := handler.(caddy.Module); ok {
@@ -124,7 +139,7 @@ func handlersOf(r caddyhttp.Route) (handlers []caddy.Module) {
 	return handlers
 }
 
-// decodeInline returns the module that raw names under key, not provisioned.
+// decodeInline decodes a module whose name is in raw's member key. It does not provision the module.
 func decodeInline(namespace, key string, raw json.RawMessage) caddy.Module {
 	var fields map[string]json.RawMessage
 	var name string
@@ -152,8 +167,8 @@ func settings(module caddy.Module, v any) bool {
 	return err == nil && json.Unmarshal(raw, v) == nil
 }
 
-// step returns nil for a handler that only passes requests on, as all unknown
-// ones are taken to do.
+// step returns the model of a handler, or nil for one that only passes requests on. Unknown handlers are
+// assumed to do that.
 func (rd *reader) step(handler caddy.Module) step {
 	switch h := handler.(type) {
 	case *caddyhttp.Subroute:
@@ -217,7 +232,7 @@ func (rd *reader) guard(module caddy.Module) step {
 		return nil
 	}
 	var err error
-	if g.wide, err = widepath.Parse(g.Path); err != nil {
+	if g.pathRule, err = widepath.Parse(g.Path); err != nil {
 		return nil
 	}
 	if g.Query != nil {
@@ -231,14 +246,14 @@ func (rd *reader) guard(module caddy.Module) step {
 
 func (rd *reader) invoke(name string) subroute {
 	if _, known := rd.named[name]; !known && rd.server.NamedRoutes[name] != nil {
-		rd.named[name] = nil // for a route that invokes itself
+		rd.named[name] = nil // ends the recursion if the route invokes itself
 		rd.named[name] = rd.routes(caddyhttp.RouteList{*rd.server.NamedRoutes[name]})
 	}
 	return rd.named[name]
 }
 
-// rewriter provisions a copy, as h may be in use. It is empty if h leaves the
-// path alone.
+// rewriter provisions a copy of h, since h itself may be in use. The result is empty if h does not change
+// the path.
 func (rd *reader) rewriter(h *rewrite.Rewrite) rewriter {
 	if h == nil || h.URI+h.StripPathPrefix+h.StripPathSuffix == "" && len(h.URISubstring)+len(h.PathRegexp) == 0 {
 		return rewriter{}
@@ -250,13 +265,13 @@ func (rd *reader) rewriter(h *rewrite.Rewrite) rewriter {
 	return rewriter{own}
 }
 
-// each calls visit for every route in routes and below, and for each of its
-// steps.
+// each calls visit for every route, at any depth: once with a nil step, and then once for each of the
+// route's steps.
 func (routes subroute) each(visit func(route, step)) {
 	routes.eachWithin(func(route) bool { return true }, visit)
 }
 
-// eachWithin is each, without the routes that enter refuses and all below them.
+// eachWithin is like each, but skips a route for which enter is false, and all the routes inside it.
 func (routes subroute) eachWithin(enter func(route) bool, visit func(route, step)) {
 	for _, r := range routes {
 		if !enter(r) {

@@ -7,9 +7,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/widepath"
 )
 
-// Nested maps each webhook_verify of a provisioned app to those with longer
-// paths that follow it. A request that one of those guards is that one's to
-// verify.
+// Nested maps each webhook_verify of a provisioned app to the later ones whose paths are below its own. A
+// request that one of those guards is verified with that one's keys, since the longest path wins.
 func Nested(ctx caddy.Context, app *caddyhttp.App) map[caddy.Module][]caddy.Module {
 	nested := map[caddy.Module][]caddy.Module{}
 	for _, server := range app.Servers {
@@ -43,15 +42,15 @@ func (routes subroute) findNested() {
 
 func (g *guard) nestIn(outers []*guard) {
 	for _, outer := range outers {
-		// Neither may verify in the place of one with a query, which guards something else than a path.
-		if g.query.IsZero() && outer.query.IsZero() && g.wide.Len() > outer.wide.Len() && outer.wide.Guards(widepath.Spell(g.wide.String())) {
+		// Guards with a query never nest, because a query is not more or less specific than a path.
+		if g.query.IsZero() && outer.query.IsZero() && g.pathRule.Len() > outer.pathRule.Len() && outer.pathRule.Guards(widepath.Spell(g.pathRule.String())) {
 			outer.nested = append(outer.nested, g)
 		}
 	}
 }
 
-// guardsIn returns the guards in s that see a request's path as s does, and for
-// all senders alike.
+// guardsIn returns the guards inside s that come before any rewrite, and that are behind path matchers
+// only.
 func guardsIn(s step) (guards []*guard) {
 	if g, ok := s.(*guard); ok {
 		return []*guard{g}
@@ -72,6 +71,6 @@ func guardsIn(s step) (guards []*guard) {
 
 func (when anyOf) onlyPaths() bool {
 	only := true
-	when.each(func(c condition) { only = only && c.decider != nil && len(c.paths) > 0 })
+	when.each(func(c condition) { only = only && c.forURL != nil && len(c.paths) > 0 })
 	return only
 }

@@ -8,25 +8,25 @@ import (
 // unrelatedPath is a path that no config names.
 const unrelatedPath = "/any-other-path"
 
-// clues are what a site's config says about the paths worth trying on it.
-type clues struct {
+// pathHints are what a site's config says about the paths that are worth probing.
+type pathHints struct {
 	// named are the paths of its guards and matchers.
-	named set
+	named orderedSet
 	// prefixes are the paths under which it rewrites.
-	prefixes set
-	// edits are its replacements within a path.
+	prefixes orderedSet
+	// edits are the replacements that its rewrites make within a path.
 	edits []edit
 	// mappers are its maps.
 	mappers []*mapper
 	// bases are the prefixes that may have been stripped before a rewrite reads the path.
-	bases set
+	bases orderedSet
 }
 
 type edit struct{ from, to string }
 
-// gather takes the clues of routes that a request may reach with one of the
-// bases stripped from its path.
-func (c *clues) gather(routes subroute, bases []string) {
+// gather collects the hints in routes. bases are the prefixes that may have been stripped from a request's
+// path before it gets to routes.
+func (c *pathHints) gather(routes subroute, bases []string) {
 	inherited := bases
 	for _, r := range routes {
 		r.when.each(func(matcher condition) {
@@ -52,15 +52,15 @@ func (c *clues) gather(routes subroute, bases []string) {
 				c.gatherEdits(s.rewriter, inherited)
 			case rewriter:
 				c.bases.add(bases...)
-				bases = with(bases, c.gatherEdits(s, inherited)...)
+				bases = appendCopy(bases, c.gatherEdits(s, inherited)...)
 			}
 		}
 		c.gather(r.errors, bases)
 	}
 }
 
-// gatherEdits returns the prefixes that rewr strips.
-func (c *clues) gatherEdits(rewr rewriter, bases []string) (stripped []string) {
+// gatherEdits collects the hints in one rewrite, and returns the prefixes that it strips.
+func (c *pathHints) gatherEdits(rewr rewriter, bases []string) (stripped []string) {
 	if rewr.Rewrite == nil {
 		return nil
 	}
@@ -86,6 +86,7 @@ func (c *clues) gatherEdits(rewr rewriter, bases []string) (stripped []string) {
 	return stripped
 }
 
+// under joins each base with each sub-path.
 func under(bases []string, subs ...string) (paths []string) {
 	for _, base := range bases {
 		for _, sub := range subs {
@@ -99,10 +100,10 @@ func join(base, sub string) string {
 	return strings.TrimRight(base, "/") + "/" + strings.TrimPrefix(sub, "/")
 }
 
-// waysTo returns paths that might reach the app as one of the spellings of
-// target. The plainest come first.
-func (c *clues) waysTo(target string, spellings func(string) []string) []string {
-	var ways set
+// pathsTo returns request paths that the site might rewrite to one of the spellings of target. The
+// simplest come first.
+func (c *pathHints) pathsTo(target string, spellings func(string) []string) []string {
+	var ways orderedSet
 	ways.add(spellings(target)...)
 	// try_files finds a script by its folder, or by its name alone.
 	if ext := path.Ext(target); ext != "" {
@@ -111,8 +112,8 @@ func (c *clues) waysTo(target string, spellings func(string) []string) []string 
 	for _, e := range c.edits {
 		ways.add(target+e.from, join("", strings.Replace(target, e.to, e.from, 1)))
 	}
-	for _, tail := range tails(target) {
-		for _, spelling := range spellings(tail) {
+	for _, suffix := range suffixes(target) {
+		for _, spelling := range spellings(suffix) {
 			ways.add(spelling)
 			ways.add(under(c.prefixes.list, spelling)...)
 		}
@@ -123,8 +124,8 @@ func (c *clues) waysTo(target string, spellings func(string) []string) []string 
 	return ways.list
 }
 
-// tails returns p from each of its slashes on. A rewrite may supply the rest.
-func tails(p string) (all []string) {
+// suffixes returns the suffixes of p that begin at a slash. A rewrite may supply the part before one.
+func suffixes(p string) (all []string) {
 	for i := range len(p) {
 		if p[i] == '/' {
 			all = append(all, p[i:])
@@ -135,7 +136,7 @@ func tails(p string) (all []string) {
 
 func asWritten(p string) []string { return []string{p} }
 
-// spellings returns what frameworks route to the handler of p.
+// spellings returns sample paths that some framework routes to the handler of p.
 func spellings(p string) []string {
 	if p = strings.TrimRight(p, "/"); p == "" {
 		return []string{"/"}

@@ -6,17 +6,17 @@ import (
 	"slices"
 )
 
-// queryProbes returns a request that each of a site's guards with a query would
-// verify. Its path is the guard's own or, where the guard stands in a block that
-// this does not enter, the first that does.
+// queryProbes returns, for each of a site's guards with a query, a request that the guard would verify.
+// Its path is the guard's own. If the guard is in a block that this path does not enter, it is the first
+// path that does.
 func (s *site) queryProbes() (probes []probe) {
 	for _, g := range s.guards {
 		if g.query.IsZero() {
 			continue
 		}
 		at := func(path string) probe { return probe{URL: url.URL{Path: path, RawQuery: g.query.Sample()}} }
-		paths := with([]string{cmp.Or(g.samplePath(), "/")}, s.webhookPaths()...)
-		first := slices.IndexFunc(paths, func(path string) bool { return slices.Contains(s.walk(at(path)).won, g) })
+		paths := appendCopy([]string{cmp.Or(g.samplePath(), "/")}, s.webhookPaths()...)
+		first := slices.IndexFunc(paths, func(path string) bool { return slices.Contains(s.walk(at(path)).verifiers, g) })
 		probes = append(probes, at(paths[max(first, 0)]))
 	}
 	return probes
@@ -33,15 +33,15 @@ func (s *site) withQueries(path string) []probe {
 	return probes
 }
 
-// byQuery reports whether the app tells l's webhooks by the parameter of their guard. It
-// does not once a rewrite has taken that away.
-func (l landing) byQuery() bool {
-	return !l.by.query.IsZero() && l.by.query.InURL(&url.URL{Path: l.path, RawQuery: l.query})
+// byQuery reports whether the app recognises t's webhooks by their guard's query parameter. It does not if
+// a rewrite has removed the parameter.
+func (t target) byQuery() bool {
+	return !t.verifiedBy.query.IsZero() && t.verifiedBy.query.InURL(&url.URL{Path: t.path, RawQuery: t.query})
 }
 
-// waysWithoutQuery returns paths that might get the parameter of a landing that is
-// byQuery to the app: in the path itself, or by a rewrite.
-func (s *site) waysWithoutQuery(l landing) []string {
-	inPath := join(l.by.query.Name, cmp.Or(l.by.query.Value, "x"))
-	return slices.Concat(s.named.list, s.waysTo(join(l.by.wide.String(), inPath), asWritten))
+// pathsWithoutQuery is for a target whose byQuery is true. It returns paths that might bring the parameter
+// to the app with no query: as segments of the path, or through a rewrite that adds it.
+func (s *site) pathsWithoutQuery(t target) []string {
+	inPath := join(t.verifiedBy.query.Name, cmp.Or(t.verifiedBy.query.Value, "x"))
+	return slices.Concat(s.named.list, s.pathsTo(join(t.verifiedBy.pathRule.String(), inPath), asWritten))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// Sites answers questions about a config that has been provisioned. It is safe for concurrent use.
+// Sites is the model of a provisioned config's routes. It is safe for concurrent use.
 type Sites struct{ all []*site }
 
 // Read reads the routes of a provisioned app.
@@ -17,44 +17,46 @@ func Read(ctx caddy.Context, app *caddyhttp.App) *Sites { return &Sites{readSite
 // Sources returns, for each queue, the sources whose webhooks can get to it.
 func (s *Sites) Sources() map[Queue][]string {
 	sources := map[Queue][]string{}
-	// A destination too many costs little, but a queue without one refuses its source's webhooks.
+	// Include the sources that only might reach a queue. A needless destination costs little, but a queue that
+	// has no destination for a source refuses that source's webhooks.
 	all := sourcesOf(s.all, false)
 	for _, possible := range sourcesOf(s.all, true) {
-		if clashingDestinations(with(all, possible)) == nil {
-			all = with(all, possible)
+		if clashingDestinations(appendCopy(all, possible)) == nil {
+			all = appendCopy(all, possible)
 		}
 	}
 	for _, found := range all {
-		if q := found.queue.module; !slices.Contains(sources[q], found.by.Source) {
-			sources[q] = append(sources[q], found.by.Source)
+		if q := found.queue.module; !slices.Contains(sources[q], found.verifiedBy.Source) {
+			sources[q] = append(sources[q], found.verifiedBy.Source)
 		}
 	}
 	return sources
 }
 
-// A Fate is what a config's own sites may do with a request.
-type Fate struct {
-	// Unanswered is set if no handler may take it. Caddy then answers an empty 200.
+// An Outcome is what a config's own sites may do with a request.
+type Outcome struct {
+	// Unanswered is set if it is possible that no handler takes the request. Caddy then answers an empty 200.
 	Unanswered bool
-	// Answered is set if some handler may.
+	// Answered is set if it is possible that some handler answers it.
 	Answered bool
-	// Sources are those that may verify it.
+	// Sources are the sources whose webhook_verify may verify it.
 	Sources []string
 }
 
-// FateOf returns the fate of a request to the servers that listens picks.
-func (s *Sites) FateOf(listens func(*caddyhttp.Server) bool, host string, target *url.URL) (fate Fate) {
+// Simulate returns what may happen to a POST with this host and URL, at the servers for which listens is
+// true.
+func (s *Sites) Simulate(listens func(*caddyhttp.Server) bool, host string, target *url.URL) (outcome Outcome) {
 	for _, at := range s.all {
 		if at.host != otherHost || !listens(at.server) {
 			continue
 		}
 		asked := site{host: host, routes: at.serverRoutes, errors: at.errors}
 		w := asked.walk(probe{URL: *target})
-		fate.Unanswered = fate.Unanswered || w.unanswered
-		fate.Answered = fate.Answered || w.answered
-		for _, g := range w.won {
-			fate.Sources = append(fate.Sources, g.Source)
+		outcome.Unanswered = outcome.Unanswered || w.unanswered
+		outcome.Answered = outcome.Answered || w.answered
+		for _, g := range w.verifiers {
+			outcome.Sources = append(outcome.Sources, g.Source)
 		}
 	}
-	return fate
+	return outcome
 }

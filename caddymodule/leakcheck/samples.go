@@ -11,15 +11,14 @@ import (
 // maxSamples bounds the texts made for one regular expression.
 const maxSamples = 32
 
-// samplesOf returns short texts that a regular expression matches: at least
-// one, and the shortest first. A group whose name or number is in groups gets
-// that text.
+// samplesOf returns short texts that a regular expression matches. There is at least one, and the shortest
+// comes first. A capture group whose name or number is in groups is given that text.
 func samplesOf(pattern string, groups map[string]string) []string {
 	re, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil {
 		return []string{""}
 	}
-	var all set
+	var all orderedSet
 	for _, text := range samples(re.Simplify(), groups) {
 		// The longer ones match unless the expression is anchored.
 		all.add(text, text+"x", "/x"+text)
@@ -27,7 +26,7 @@ func samplesOf(pattern string, groups map[string]string) []string {
 	return all.list
 }
 
-// startOf returns a text with which all that a regular expression matches begins.
+// startOf returns a literal prefix of every text that a regular expression matches. It may be empty.
 func startOf(pattern string) string {
 	re, err := syntax.Parse(pattern, syntax.Perl)
 	if err != nil || re.Op != syntax.OpConcat || re.Sub[0].Op != syntax.OpBeginText || re.Sub[1].Op != syntax.OpLiteral {
@@ -46,7 +45,7 @@ func samples(re *syntax.Regexp, groups map[string]string) (texts []string) {
 	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
 		return []string{"x"}
 	case syntax.OpCharClass:
-		// The ranges are sorted, and the last that is printable most likely has letters.
+		// The ranges are sorted. Go backwards, since the last printable range is the most likely to have letters.
 		for i := len(re.Rune) - 2; i >= 0; i -= 2 {
 			for _, char := range []rune{min(re.Rune[i+1], 'x'), re.Rune[i]} {
 				if char >= re.Rune[i] && unicode.IsPrint(char) && len(texts) < 2 {

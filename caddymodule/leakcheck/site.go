@@ -24,14 +24,15 @@ type site struct {
 	// serverRoutes are those of its server, for all hosts.
 	server       *caddyhttp.Server
 	serverRoutes subroute
-	// manyHosts is set if host stands in for others, as under a wildcard.
+	// manyHosts is set if host is one sample of many names, as for a wildcard.
 	manyHosts      bool
 	routes, errors subroute
 	guards         []*guard
-	clues
+	pathHints
 }
 
-// readSites puts sites with names before the rest, for the sake of messages.
+// readSites returns a site for each host name of each server, and one for all its other hosts. Those with
+// names come first, so that error messages show a name.
 func readSites(ctx caddy.Context, app *caddyhttp.App) (sites []*site) {
 	for _, name := range slices.Sorted(maps.Keys(app.Servers)) {
 		server := app.Servers[name]
@@ -43,11 +44,11 @@ func readSites(ctx caddy.Context, app *caddyhttp.App) (sites []*site) {
 		if server.Errors != nil {
 			errors = rd.routes(server.Errors.Routes)
 		}
-		hosts, standIns := routes.hosts()
+		hosts, samplesOfMany := routes.hosts()
 		for _, host := range hosts.list {
 			r := &http.Request{Host: host, URL: new(url.URL), Header: http.Header{}}
 			r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), nil, new(caddyhttp.Server))
-			s := &site{name: host, host: host, server: server, serverRoutes: routes, manyHosts: standIns.has[host], routes: routes.forHost(r), errors: errors.forHost(r)}
+			s := &site{name: host, host: host, server: server, serverRoutes: routes, manyHosts: samplesOfMany.has[host], routes: routes.forHost(r), errors: errors.forHost(r)}
 			if host == otherHost {
 				s.name = strings.Join(server.Listen, ", ")
 			}
@@ -64,8 +65,8 @@ func readSites(ctx caddy.Context, app *caddyhttp.App) (sites []*site) {
 	return sites
 }
 
-// hosts returns the names to try, and those of them that stand in for others.
-func (routes subroute) hosts() (hosts, standIns set) {
+// hosts returns the host names to probe, and those of them that are samples of many names.
+func (routes subroute) hosts() (hosts, samplesOfMany orderedSet) {
 	replacer := caddy.NewReplacer()
 	routes.each(func(r route, s step) {
 		if s != nil {
@@ -76,19 +77,19 @@ func (routes subroute) hosts() (hosts, standIns set) {
 				name := strings.ReplaceAll(replacer.ReplaceAll(host, "any"), "*", "any")
 				hosts.add(name)
 				if name != replacer.ReplaceKnown(host, "") || len(c.hosts) > hostsTried {
-					standIns.add(name)
+					samplesOfMany.add(name)
 				}
 			}
 		})
 	})
 	hosts.add(otherHost)
-	standIns.add(otherHost)
-	return hosts, standIns
+	samplesOfMany.add(otherHost)
+	return hosts, samplesOfMany
 }
 
 // forHost leaves out the routes that requests with r's host never take.
 func (routes subroute) forHost(r *http.Request) (kept subroute) {
-	otherHosts := func(c condition) bool { return len(c.hosts) > 0 && c.decide(r, byURL) == verdict{} }
+	otherHosts := func(c condition) bool { return len(c.hosts) > 0 && c.decide(r, byURL) == matchResult{} }
 	for _, rt := range routes {
 		possible, certain := len(rt.when) == 0, false
 		for _, all := range rt.when {
@@ -112,13 +113,13 @@ func (routes subroute) forHost(r *http.Request) (kept subroute) {
 	return kept
 }
 
-// A set keeps its order, so that a config always gets the same message.
-type set struct {
+// An orderedSet keeps the order of insertion, so that a config always gets the same error message.
+type orderedSet struct {
 	list []string
 	has  map[string]bool
 }
 
-func (s *set) add(items ...string) {
+func (s *orderedSet) add(items ...string) {
 	for _, item := range items {
 		if s.has == nil {
 			s.has = map[string]bool{}

@@ -16,41 +16,41 @@ func (g *guard) run(w *walk, r request, next func(request)) {
 	spelling := widepath.Spell(r.url.Path)
 	switch {
 	case r.queuedFor != nil:
-	case !g.wide.Guards(spelling):
+	case !g.pathRule.Guards(spelling):
 		if slices.ContainsFunc(r.earlier, g.hasPath) {
-			r.dodged = g
+			r.evadedGuard = g
 		}
 	case !g.query.InURL(&r.url) && !g.query.InURL(&w.probe.URL):
-	case r.answered && r.by != nil:
+	case r.answered && r.verifiedBy != nil:
 	case r.answered:
-		w.late = append(w.late, g)
-	case r.by != nil && r.by.Source == g.Source:
-	case r.by != nil:
-		w.rivals = append(w.rivals, [2]*guard{r.by, g})
+		w.tooLate = append(w.tooLate, g)
+	case r.verifiedBy != nil && r.verifiedBy.Source == g.Source:
+	case r.verifiedBy != nil:
+		w.conflicts = append(w.conflicts, [2]*guard{r.verifiedBy, g})
 	case spelling.HasDots():
 		return
 	default:
 		// webhook_verify answers errors itself, so none gets to the error routes around it.
-		r.by, r.catch = g, nil
+		r.verifiedBy, r.catch = g, nil
 		for _, inner := range g.nested {
-			if inner.wide.Len() > r.by.wide.Len() && inner.wide.Guards(spelling) {
-				r.by = inner
+			if inner.pathRule.Len() > r.verifiedBy.pathRule.Len() && inner.pathRule.Guards(spelling) {
+				r.verifiedBy = inner
 			}
 		}
-		if r.by.Tenants && !inbound.ValidTenant(strings.TrimPrefix(r.url.Path, r.by.wide.String()+"/")) {
+		if r.verifiedBy.Tenants && !inbound.ValidTenant(strings.TrimPrefix(r.url.Path, r.verifiedBy.pathRule.String()+"/")) {
 			return
 		}
-		w.won = append(w.won, r.by)
+		w.verifiers = append(w.verifiers, r.verifiedBy)
 	}
 	next(r)
 }
 
-// samplePath is where a sender posts to g.
+// samplePath returns a path at which a sender would post to g.
 func (g *guard) samplePath() string {
 	if g.Tenants {
-		return join(g.wide.String(), senderText)
+		return join(g.pathRule.String(), senderText)
 	}
-	return g.wide.String()
+	return g.pathRule.String()
 }
 
 func (g *guard) hasPath(path string) bool {
@@ -73,7 +73,7 @@ func (rewr rewriter) run(w *walk, r request, next func(request)) {
 		reads += replace.Replace
 	}
 	w.chooseInputs(r, reads, func(r request) {
-		r.earlier = with(r.earlier, r.url.Path)
+		r.earlier = appendCopy(r.earlier, r.url.Path)
 		rewr.Rewrite.Rewrite(w.load(r), w.replacer)
 		r.stripped = r.stripped || rewr.StripPathPrefix != "" && r.url.Path != w.http.URL.Path
 		r.url = *w.http.URL
@@ -92,7 +92,7 @@ func (root setRoot) run(_ *walk, r request, next func(request)) {
 }
 
 func (handlers interceptor) run(_ *walk, r request, next func(request)) {
-	r.intercepts = with(r.intercepts, handlers...)
+	r.intercepts = appendCopy(r.intercepts, handlers...)
 	next(r)
 }
 
@@ -104,16 +104,16 @@ func (s responder) run(w *walk, r request, next func(request)) {
 	if r.inError && s.keepsError {
 		s.status = http.StatusInternalServerError
 	}
-	if r.failedAt != "" && r.by != nil && succeeds(s.status) {
-		w.masked = append(w.masked, mask{r.by, r.queuedFor})
+	if r.failedAt != "" && r.verifiedBy != nil && succeeds(s.status) {
+		w.masked = append(w.masked, maskedFailure{r.verifiedBy, r.queuedFor})
 	}
 	if s.mayFail {
-		w.raise(r)
+		w.runErrorRoutes(r)
 	}
 	if s.directive != "" && (succeeds(s.status) || s.status == 0) {
-		w.lookBehind(r, s.directive, next)
+		w.findSkipped(r, s.directive, next)
 	}
-	if succeeds(s.status) || r.by != nil {
+	if succeeds(s.status) || r.verifiedBy != nil {
 		w.answer(r, next)
 	}
 }
@@ -121,12 +121,12 @@ func (s responder) run(w *walk, r request, next func(request)) {
 func (p *proxy) run(w *walk, r request, next func(request)) {
 	switch {
 	case r.answered:
-		if r.by != nil && r.answerer != proxyDirective && !p.asksOnly {
-			w.bypasses = append(w.bypasses, bypass{r.by, r.answerer, p})
+		if r.verifiedBy != nil && r.answerer != proxyDirective && !p.isForwardAuth {
+			w.skips = append(w.skips, skip{r.verifiedBy, r.answerer, p})
 		}
 		next(r)
 		return
-	case p.asksOnly:
+	case p.isForwardAuth:
 		for _, handler := range p.responses {
 			if handler.status != 0 {
 				responder{directive: "replace_status", status: handler.status}.run(w, r, next)
@@ -135,24 +135,26 @@ func (p *proxy) run(w *walk, r request, next func(request)) {
 			}
 		}
 		return
-	case r.by != nil && r.failedAt != "" && r.failedAt != r.url.Path:
-		// Not a second try at the webhook, but a page in its place.
-		w.masked = append(w.masked, mask{r.by, r.queuedFor})
+	case r.verifiedBy != nil && r.failedAt != "" && r.failedAt != r.url.Path:
+		// The app has failed the webhook, and this proxy fetches another path, such as an error page. It is not a
+		// second try.
+		w.masked = append(w.masked, maskedFailure{r.verifiedBy, r.queuedFor})
 		return
 	}
-	w.takers = append(w.takers, p)
+	w.forwarders = append(w.forwarders, p)
 	p.rewriter.run(w, r, func(r request) { p.deliver(w, r) })
-	w.lookBehind(r, proxyDirective, next)
-	w.fail(r, p.responses, next)
-	w.fail(r, r.intercepts, end)
+	w.findSkipped(r, proxyDirective, next)
+	w.runOnFailure(r, p.responses, next)
+	w.runOnFailure(r, r.intercepts, end)
 	r.failedAt = r.url.Path
-	w.raise(r)
+	w.runErrorRoutes(r)
 	w.answer(r, next)
 }
 
 func (p *proxy) deliver(w *walk, r request) {
 	for _, upstream := range p.upstreams {
-		a := arrival{upstream: upstream, path: r.url.Path, query: r.url.RawQuery, rewritten: r.url.Path != w.probe.Path, by: r.by, dodged: r.dodged}
+		a := upstreamRequest{upstream: upstream, path: r.url.Path, query: r.url.RawQuery,
+			rewritten: r.url.Path != w.probe.Path, verifiedBy: r.verifiedBy, evadedGuard: r.evadedGuard}
 		a.host = w.hostHeader(r, p.host).unlessAddress(upstream)
 		if p.fastCGI != nil {
 			// One PHP server runs many apps, and they route by the URL as it was sent.
@@ -161,38 +163,40 @@ func (p *proxy) deliver(w *walk, r request) {
 			asSent := a
 			asSent.path, asSent.query, asSent.rewritten = w.probe.Path, w.probe.RawQuery, false
 			asSent.mounted = r.stripped
-			w.arrivals = append(w.arrivals, asSent)
+			w.upstreamRequests = append(w.upstreamRequests, asSent)
 			a.script = true
 		}
-		w.arrivals = append(w.arrivals, a)
+		w.upstreamRequests = append(w.upstreamRequests, a)
 	}
 }
 
-// fail follows r after the app has answered it with a failure.
-func (w *walk) fail(r request, handlers []responseHandler, next func(request)) {
+// runOnFailure follows r through the response handlers that run when the app answers with a failure.
+func (w *walk) runOnFailure(r request, handlers []responseHandler, next func(request)) {
 	r.failedAt, r.intercepts = r.url.Path, nil
 	for _, handler := range handlers {
 		switch {
 		case !handler.onFailure:
 		case handler.status == 0:
 			handler.routes.run(w, r, next)
-		case succeeds(handler.status) && r.by != nil:
-			w.masked = append(w.masked, mask{r.by, r.queuedFor})
+		case succeeds(handler.status) && r.verifiedBy != nil:
+			w.masked = append(w.masked, maskedFailure{r.verifiedBy, r.queuedFor})
 		}
 	}
 }
 
-// raise follows r into the nearest error routes.
-func (w *walk) raise(r request) {
+// runErrorRoutes follows r into the nearest error routes, if there are any.
+func (w *walk) runErrorRoutes(r request) {
 	if r.catch != nil {
 		r.inError = true
 		r.catch(r)
 	}
 }
 
+// answer records that a handler has answered r. An unverified request is followed further, to find guards
+// that stand after that handler.
 func (w *walk) answer(r request, next func(request)) {
-	if w.answered = true; r.by != nil {
-		w.served = append(w.served, r.by)
+	if w.answered = true; r.verifiedBy != nil {
+		w.served = append(w.served, r.verifiedBy)
 		return
 	}
 	r.answered = true

@@ -15,28 +15,28 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy/fastcgi"
 )
 
-// A proxy is a reverse_proxy, in any of its guises.
+// A proxy is a reverse_proxy handler. php_fastcgi and forward_auth are adapted to one too.
 type proxy struct {
 	upstreams []string
 	// host is the Host header that it sends, with placeholders.
 	host      string
 	rewriter  rewriter
 	responses []responseHandler
-	// asksOnly is set for forward_auth, which never sends the webhook itself.
-	asksOnly bool
-	fastCGI  *fastcgi.Transport
+	// isForwardAuth is set for forward_auth, which never sends the webhook itself.
+	isForwardAuth bool
+	fastCGI       *fastcgi.Transport
 }
 
-// A taker is a proxy or a queue: a handler that gets a webhook to the app.
-type taker interface {
+// A forwarder is a handler that gets a webhook to the app: a proxy or a queue.
+type forwarder interface {
 	step
-	// form is the directive's first line, without a matcher.
-	form() string
+	// firstLine returns the directive's first line, without a matcher.
+	firstLine() string
 }
 
 const proxyDirective = "reverse_proxy"
 
-func (p *proxy) form() string {
+func (p *proxy) firstLine() string {
 	directive := proxyDirective
 	if p.fastCGI != nil {
 		directive = "php_fastcgi"
@@ -53,9 +53,9 @@ type responseHandler struct {
 
 func (rd *reader) proxy(h *reverseproxy.Handler) *proxy {
 	p := &proxy{
-		rewriter:  rd.rewriter(h.Rewrite),
-		responses: rd.responseHandlers(h.HandleResponse),
-		asksOnly:  h.Rewrite != nil && h.Rewrite.Method == http.MethodGet,
+		rewriter:      rd.rewriter(h.Rewrite),
+		responses:     rd.responseHandlers(h.HandleResponse),
+		isForwardAuth: h.Rewrite != nil && h.Rewrite.Method == http.MethodGet,
 	}
 	for _, upstream := range h.Upstreams {
 		if upstream != nil {
@@ -77,7 +77,7 @@ func (rd *reader) proxy(h *reverseproxy.Handler) *proxy {
 	return p
 }
 
-// address gives one name to the ways of writing an upstream.
+// address normalises an upstream's address, so that different ways of writing it compare equal.
 func address(dial string) string {
 	dial = strings.TrimPrefix(strings.TrimSpace(caddy.NewReplacer().ReplaceKnown(dial, "")), "tcp/")
 	host, port, err := net.SplitHostPort(dial)
@@ -98,7 +98,8 @@ func (rd *reader) responseHandlers(list []caddyhttp.ResponseHandler) (handlers [
 		to := responseHandler{status: statusOf(from.StatusCode), routes: rd.routes(from.Routes)}
 		match := cmp.Or(from.Match, new(caddyhttp.ResponseMatcher))
 		byStatus, byHeader := caddyhttp.ResponseMatcher{StatusCode: match.StatusCode}, len(match.Headers) > 0
-		// A handler that waits for a header alone does what the app has asked.
+		// A handler that matches only on a header acts at the app's request, so it does not count as running on a
+		// failure.
 		for status := 300; status < 600 && (!byHeader || len(match.StatusCode) > 0); status++ {
 			if !taken[status] && byStatus.Match(status, nil) {
 				to.onFailure, taken[status] = true, !byHeader

@@ -11,20 +11,20 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// maxVisits bounds the routes tried for one probe: each undecided matcher can
-// double them.
+// maxVisits limits the routes that are visited for one probe. Each undecided matcher can double their
+// number.
 const maxVisits = 20_000
 
 // A probe is a request to follow through a site.
 type probe struct {
 	url.URL
-	// aim is the path that a stranger wants the app to get, and will write
-	// wherever a map lets them.
-	aim string
-	// isWebhook narrows it to what senders send, and has the walk look behind
-	// the handler that answers it.
+	// targetPath is the path that an attacker wants the app to get. The walk tries it in each map input that a
+	// sender controls.
+	targetPath string
+	// isWebhook makes the probe a sender's POST, which decides more matchers. It also makes the walk continue
+	// past the handler that answers: see findSkipped.
 	isWebhook bool
-	// loose takes a matcher with a pattern both ways, if it might match some path below the probe's.
+	// loose makes the walk try both results of a pattern that might match some path below the probe's.
 	loose bool
 }
 
@@ -33,92 +33,99 @@ const senderText = "any-value"
 
 func probeFor(path string) probe { return probe{URL: url.URL{Path: path}} }
 
-// A request is a probe on one of its ways through a site. It is passed by
-// value, and its slices are only ever extended by with.
+// A request is the state of a probe on one branch of a walk. It is passed by value. Its slices are
+// extended only with appendCopy, so that branches do not affect each other.
 type request struct {
 	url     url.URL
-	earlier []string // its paths before each rewrite
-	// stripped is set once it has lost a prefix.
+	earlier []string // its path before each rewrite
+	// stripped is set once a prefix has been stripped from its path.
 	stripped bool
 	root     string
-	groups   []string
-	assumed  []verdict
-	maps     []mapping
+	// groups are the route groups that it has entered. Only one route of a group runs.
+	groups []string
+	// assumed has the result that this branch assumes for each undecided matcher so far.
+	assumed []matchResult
+	maps    []mapping
 	// hostChanged is set once its Host is no longer the sender's.
 	hostChanged bool
 
-	by     *guard // that has verified it
-	dodged *guard // whose path it had before a rewrite
-	passed *queue // that it met before it was verified
+	verifiedBy  *guard // the guard that has verified it, or nil
+	evadedGuard *guard // a guard whose path it had until a rewrite changed that
+	passedQueue *queue // a queue that it passed before it was verified
 	// queuedFor is the destination whose route it is in, if any.
 	queuedFor  *destination
 	intercepts []responseHandler
-	// catch takes it after an error. It is nil where no route handles errors.
+	// catch continues the walk after an error. It is nil if no route handles errors.
 	catch func(request)
-	// failedAt is the path at which the app has failed it.
+	// failedAt is the path that it had when the app failed it, or "" if the app has not.
 	failedAt string
 	inError  bool
-	// answered is set to go on past the handler that took it, to see what
-	// stands behind.
+	// answered is set when the walk continues past the handler that answered, to see which handlers stand
+	// after that one.
 	answered bool
-	// answerer is the directive that took it, if it was verified.
+	// answerer is the directive that answered it, if it was verified.
 	answerer string
 }
 
-func with[T any](list []T, more ...T) []T { return append(slices.Clip(list), more...) }
+// appendCopy is append that never writes into list's array.
+func appendCopy[T any](list []T, more ...T) []T { return append(slices.Clip(list), more...) }
 
-// An arrival is a probe as an upstream gets it.
-type arrival struct {
+// An upstreamRequest is a probe as an upstream gets it.
+type upstreamRequest struct {
 	upstream    string
 	host        hostHeader
 	path, query string
-	// script is set where path is the file that PHP runs, and not the URL it sees.
+	// script is set if path is the file that PHP runs, and not the URL that PHP sees.
 	script bool
-	// mounted is set where path is the URL that PHP sees, and has a prefix that
-	// the files under its root do not.
-	mounted    bool
-	rewritten  bool
-	by, dodged *guard
+	// mounted is set if path is the URL that PHP sees, and that URL has a prefix which the files under PHP's
+	// root do not have.
+	mounted                 bool
+	rewritten               bool
+	verifiedBy, evadedGuard *guard
 }
 
-// A walk follows one probe through one site, in all the ways it could go.
-// Caddy's own matchers and rewrites do the work, so the two cannot disagree.
+// A walk follows one probe through one site, along every branch that it could take. It runs Caddy's own
+// matchers and rewrites, so it cannot disagree with Caddy about those.
 type walk struct {
 	site     *site
 	probe    probe
 	http     *http.Request
 	replacer *caddy.Replacer
-	// maps and by are those of the request that was loaded last.
-	maps     []mapping
-	by       *guard
-	mapDepth int
-	visits   int
-	// incomplete is set if there were more ways than it could follow.
+	// maps and verifiedBy are those of the request that load was last called with.
+	maps       []mapping
+	verifiedBy *guard
+	mapDepth   int
+	visits     int
+	// incomplete is set if there were more branches than the walk could follow.
 	incomplete bool
-	// steerable is set if a map lets the sender choose its output.
-	steerable bool
+	// senderControlsMap is set if a map lets the sender choose its output.
+	senderControlsMap bool
 
-	arrivals []arrival
-	// takers are the proxies and queues that took the probe.
-	takers []taker
-	// stored are the queues that took it, each with the guard that had verified it.
-	stored []stored
-	// unanswered is set if it may run past the last handler, and answered if it may not.
+	upstreamRequests []upstreamRequest
+	// forwarders are the proxies and queues that took the probe.
+	forwarders []forwarder
+	// queued has the queues that took it, each with the guard that had verified it.
+	queued []queueSource
+	// unanswered is set if it ran past the last handler on some branch, and answered if a handler answered it
+	// on some branch.
 	unanswered, answered bool
-	// acks and bypasses are recorded for a probe that is a webhook.
-	acks     []ack
-	bypasses []bypass
-	// Guards that verified the probe, that saw it answered after that, and that stood behind its answer.
-	won, served, late []*guard
-	masked            []mask
-	// rivals are the guard that verified it and a later one of another source.
-	rivals [][2]*guard
+	// localAnswers and skips are recorded only for a probe that is a webhook.
+	localAnswers []localAnswer
+	skips        []skip
+	// verifiers are the guards that verified the probe, and served are those of them whose request a handler
+	// then answered. tooLate are the guards that stand after the handler that answered.
+	verifiers, served, tooLate []*guard
+	masked                     []maskedFailure
+	// conflicts are pairs of the guard that verified the probe and a later guard, of another source, that also
+	// guards it.
+	conflicts [][2]*guard
 }
 
-// A mask is a failure of the app that became a 2xx, in the site or in the route of a destination.
-type mask struct {
-	by *guard
-	in *destination
+// A maskedFailure is a failure of the app that a handler turned into a 2xx. in is the destination in whose
+// route that happened, or nil if it happened in the site.
+type maskedFailure struct {
+	verifiedBy *guard
+	in         *destination
 }
 
 func (s *site) walk(p probe) *walk {
@@ -130,17 +137,17 @@ func (s *site) walk(p probe) *walk {
 	s.routes.run(w, request{url: w.probe.URL, catch: func(r request) {
 		r.url, r.catch = w.probe.URL, nil
 		s.errors.run(w, r, end)
-	}}, w.fallOff)
+	}}, w.reachEnd)
 	return w
 }
 
 func (w *walk) webhookPlaceholder(key string) (any, bool) {
 	switch name, is := strings.CutPrefix(key, "http.webhook."); {
-	case !is || w.by == nil:
+	case !is || w.verifiedBy == nil:
 		return "", is
 	case name == "source":
-		return w.by.Source, true
-	case name == "id" || name == "type" || name == "tenant" && w.by.Tenants:
+		return w.verifiedBy.Source, true
+	case name == "id" || name == "type" || name == "tenant" && w.verifiedBy.Tenants:
 		return senderText, true
 	}
 	return "", true
@@ -148,12 +155,12 @@ func (w *walk) webhookPlaceholder(key string) (any, bool) {
 
 func end(request) {}
 
-// fallOff ends a way on which no handler is left.
-func (w *walk) fallOff(r request) { w.unanswered = w.unanswered || !r.answered && r.failedAt == "" }
+// reachEnd ends a branch on which no handler is left.
+func (w *walk) reachEnd(r request) { w.unanswered = w.unanswered || !r.answered && r.failedAt == "" }
 
-// load makes the matchers and placeholders see r.
+// load makes r the request that matchers and placeholders see, and returns it as an http.Request.
 func (w *walk) load(r request) *http.Request {
-	*w.http.URL, w.maps, w.by = r.url, r.maps, r.by
+	*w.http.URL, w.maps, w.verifiedBy = r.url, r.maps, r.verifiedBy
 	return w.http
 }
 
@@ -175,14 +182,14 @@ func (routes subroute) run(w *walk, r request, next func(request)) {
 		rest := func(r request) { routes[i+1:].run(w, r, next) }
 		v := rt.when.decide(w.load(r), pick)
 		switch {
-		case v == verdict{holds: true}, slices.Contains(r.assumed, v):
+		case v == matchResult{holds: true}, slices.Contains(r.assumed, v):
 			rt.enter(w, r, rest)
 			return
-		case v.question != "" && !slices.Contains(r.assumed, v.negated()):
+		case v.unknown != "" && !slices.Contains(r.assumed, v.negated()):
 			met := r
-			met.assumed = with(r.assumed, v)
+			met.assumed = appendCopy(r.assumed, v)
 			rt.enterIfMapsAllow(w, met, rest)
-			r.assumed = with(r.assumed, v.negated())
+			r.assumed = appendCopy(r.assumed, v.negated())
 		}
 	}
 	next(r)
@@ -190,10 +197,10 @@ func (routes subroute) run(w *walk, r request, next func(request)) {
 
 func (rt route) enter(w *walk, r request, next func(request)) {
 	if rt.group != "" {
-		r.groups = with(r.groups, rt.group)
+		r.groups = appendCopy(r.groups, rt.group)
 	}
 	if rt.terminal {
-		next = w.fallOff
+		next = w.reachEnd
 	}
 	if outer := r.catch; len(rt.errors) > 0 {
 		r.catch = func(r request) {

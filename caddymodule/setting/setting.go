@@ -1,4 +1,6 @@
-// Package setting reads the values of settings, which may come from the environment or from files.
+// Package setting expands the {env.*} and {file.*} placeholders in a setting's value when the config
+// loads. It is stricter than Caddy's replacer, because the values are often secrets. Start reading at
+// [Resolve].
 package setting
 
 import (
@@ -20,14 +22,14 @@ var (
 	plainName = regexp.MustCompile(`^\{[a-z]+([._-][A-Za-z]+)*\}$`)
 )
 
-// fileShorthand is what a Caddyfile makes of {file.name}, if name has no dot or slash.
+// fileShorthand is what the Caddyfile adapter turns "{file." into when the name that follows has no dot or
+// slash.
 const fileShorthand = "{http.request.uri.path.file."
 
-// Resolve expands the {env.*} and {file.*} placeholders in a setting, and trims
-// it. Any other placeholder is an error: left as it is, its text could become a
-// key that anyone can guess. What a variable or file holds is taken as it is,
-// and \{ and \} are literal braces. An empty result is an error too. No error
-// repeats a secret.
+// Resolve expands the {env.*} and {file.*} placeholders in a setting, and trims the result. Any other
+// placeholder is an error: if it were left as it is, its text could become a key that anyone can guess. An
+// empty result is an error too. The content of a variable or a file is not expanded further, and \{ and \}
+// are literal braces. name is the setting's name, for errors. No error quotes a secret.
 func Resolve(name, value string) (string, error) {
 	var err error
 	resolved := trim(braces.ReplaceAllStringFunc(value, func(match string) string {
