@@ -1,4 +1,4 @@
-# Prometheus alert rules. operating.md describes the metrics.
+# Prometheus alert rules. monitoring.md describes the metrics.
 #
 # The nodes of a cluster all report the same gauges, hence max(). If one
 # Prometheus watches several stores, add the label that tells them apart to

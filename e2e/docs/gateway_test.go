@@ -126,7 +126,6 @@ func (g *gateway) workspace(t *testing.T, script string) (dir string, env []stri
 		"http_proxy=" + g.refuser.URL, "https_proxy=" + g.refuser.URL, "no_proxy=127.0.0.1",
 		"PGHOST=" + dir, // so that a command without a URL finds no server of this machine
 		"CADDY_ADMIN=" + g.Admin, "WEBHOOKS_URL=" + g.URL, "WEBHOOKS_TOKEN=" + testrig.Token,
-		"TOKEN=" + testrig.Token,
 		"MESSAGE=" + g.pendingMessage, "CUSTOMER_URL=" + g.app.URL, "TOKEN_URL=" + g.refuser.URL, "OLD_SECRET=an old secret",
 	}
 	if strings.Contains(script, "webhooks.db") || strings.Contains(script, "webhooks migrate") {
