@@ -25,7 +25,8 @@ func TestCommandsSucceed(t *testing.T) {
 		t.Run(p.path, func(t *testing.T) {
 			script := scriptHeader
 			for _, command := range commands {
-				script += fmt.Sprintf("echo '--- %s'\n%s\n", command.place(), g.localize(t, command))
+				// "set -e" alone lets a failure before "&&" pass.
+				script += fmt.Sprintf("echo '--- %s'\n%s\n[[ $? == 0 ]]\n", command.place(), g.localize(t, command))
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), testrig.Patience)
 			defer cancel()
