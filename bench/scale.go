@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
 // retriesSpan is how far ahead the retries of the seeded backlog are planned.
@@ -43,10 +45,9 @@ func (b *bench) restartOverdue(n node, failing *troubled) {
 		n.Restart()
 		defer n.Stop()
 		first := b.drive(n, b.steady(b.publish))
+		// The node reads from each endpoint's backlog before it makes the first attempts.
+		testrig.Eventually(b, "the overdue backlog to get attempts", func() bool { return failing.requests.Load() > before })
 		b.drive(n, b.fullSpeed(b.publish))
-		if failing.requests.Load() == before {
-			b.Fatalf("the overdue backlog got no attempts, so the round shows nothing")
-		}
 		if peak, known := peakMiB(n); known {
 			peaks = append(peaks, peak)
 		}

@@ -14,16 +14,16 @@ const (
 	// seedBatch is how many messages or receipts go in one transaction.
 	seedBatch = 10_000
 	// A deferred index keeps its newest rows in memory, and takes a part of them in with each write that comes
-	// over 250 ms after the last. Seeding is far faster than real traffic, so it ends with tailWrites slow writes.
+	// over 32 ms after the last. Seeding is far faster than real traffic, so it ends with tailWrites slow writes.
 	// Otherwise a node would start by reading hundreds of thousands of rows into memory.
-	tailWrites, tailPause = 33, 260 * time.Millisecond
+	tailWrites, tailPause = 257, 35 * time.Millisecond
 	// smallStock is the size up to which those rows do not matter.
 	smallStock = 50_000
 )
 
 // A stock is what a store holds before its node starts.
 type stock struct {
-	// Each endpoint has an application of its own, and they take the deliveries in turn.
+	// Each endpoint has an application of its own, and an equal part of the deliveries.
 	endpoints, deliveries int
 	url                   string
 	// With dueWithin, each delivery has failed once, and the retries come due evenly
@@ -58,7 +58,7 @@ func (b *bench) seed(k stock) seeded {
 	db := b.open(s)
 	defer func() { b.must(db.Close()) }()
 	b.must(db.UseKeys(context.Background(), nil))
-	// A node's own cache is small. This one holds the indexes that a batch writes all over.
+	// A node's own cache is small. This one holds the rows that the deferred indexes have yet to take in.
 	b.exec(db, `PRAGMA cache_size = -524288`)
 
 	fillers, tail := []filler{b.messageFiller(db, &s, k), b.receiptFiller(db, &s, k)}, 0

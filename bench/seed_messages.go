@@ -27,6 +27,12 @@ func (*newDeliveries) Changed(_, _ outbound.ID)           {}
 func (*newDeliveries) DeliveriesChanged(_, _ outbound.ID) {}
 func (*newDeliveries) TaskAdded()                         {}
 
+// endpointOf returns the endpoint of message i. Each batch goes to a hundred endpoints in turn, since
+// one that went to thousands would write a page of each index for every message.
+func (s *seeded) endpointOf(i int) *outbound.Endpoint {
+	return s.endpoints[(i/seedBatch*100+i%100)%len(s.endpoints)]
+}
+
 // messageFiller creates a stock's endpoints, and returns the filler of their messages.
 func (b *bench) messageFiller(db *database.DB, s *seeded, k stock) filler {
 	var published newDeliveries
@@ -41,7 +47,7 @@ func (b *bench) messageFiller(db *database.DB, s *seeded, k stock) filler {
 		for i := from; i < to; i++ {
 			key := sha256.Sum256(fmt.Append(nil, i))
 			batch = append(batch, &store.Publication{
-				To:             outbound.ApplicationIDs.Format(s.endpoints[i%k.endpoints].Application),
+				To:             outbound.ApplicationIDs.Format(s.endpointOf(i).Application),
 				Message:        outbound.Message{EventType: "bench.event", Content: outbound.Content{Payload: payload}},
 				IdempotencyKey: store.IdempotencyKey{Hash: key[:16], Window: 24 * time.Hour},
 			})
@@ -55,7 +61,7 @@ func (b *bench) messageFiller(db *database.DB, s *seeded, k stock) filler {
 		if !k.history && k.dueWithin == 0 {
 			return nil
 		}
-		return attemptAll(messages, s.endpoints, k, from, published)
+		return attemptAll(messages, s, k, from, published)
 	}}
 }
 
@@ -76,18 +82,18 @@ func createEndpoints(ctx context.Context, messages *store.Store, k stock) (endpo
 }
 
 // attemptAll records one attempt for each delivery. The first is the stock's delivery number from.
-func attemptAll(messages *store.Store, endpoints []*outbound.Endpoint, k stock, from int, deliveries []outbound.Delivery) error {
+func attemptAll(messages *store.Store, s *seeded, k stock, from int, deliveries []outbound.Delivery) error {
 	now, outcomes := messages.DB().Now(), make([]*store.Outcome, len(deliveries))
 	for j, d := range deliveries {
 		i := from + j
 		// With a Luck of 0.5 a gap has no jitter, and without a Schedule a failure is the last.
 		step := outbound.Step{Sent: d, Kind: outbound.Customer, Ended: now, Luck: 0.5, Result: httpresult.Result{Status: http.StatusServiceUnavailable}}
 		if !k.history {
-			step.Schedule = delivery.Schedule{k.dueWithin / time.Duration(k.deliveries) * time.Duration(i)}
+			step.Schedule = delivery.Schedule{k.dueWithin / time.Duration(k.deliveries) * time.Duration(i*7919%k.deliveries)} // a prime stride
 		} else if i%11 != 10 {
 			step.Result.Status = http.StatusNoContent
 		}
-		outcomes[j] = &store.Outcome{Step: step, Attempt: timeid.New(), Endpoint: endpoints[i%len(endpoints)]}
+		outcomes[j] = &store.Outcome{Step: step, Attempt: timeid.New(), Endpoint: s.endpointOf(i)}
 	}
 	_, err := messages.Record(context.Background(), outcomes, outbound.HealthPolicy{DisableAfter: outbound.DefaultSettings().DisableAfter, Watching: now}, false)
 	return err

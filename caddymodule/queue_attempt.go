@@ -2,7 +2,6 @@ package caddymodule
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -11,10 +10,7 @@ import (
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
@@ -26,12 +22,23 @@ type attemptKey struct{}
 // in this process.
 func isAttempt(r *http.Request) bool { return r.Context().Value(attemptKey{}) != nil }
 
-// attemptHandler provisions the handlers that make attempts at a destination: its routes, or one
-// reverse_proxy if it has an upstream URL.
-func (a *App) attemptHandler(ctx caddy.Context, upstream *url.URL, routes caddyhttp.RouteList) (queue.Handler, error) {
-	if upstream != nil {
-		routes = proxyTo(upstream)
+// upstreamHandler returns what makes the attempts at a destination that is given by its URL.
+// Its connections end with the config.
+func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
+	upstream := queue.NewUpstream(u)
+	context.AfterFunc(ctx.Context, upstream.Close)
+	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
+		var trip roundTrip
+		r.Header.Add("Via", viaOf(webhook.Source))
+		if err := upstream.Forward(w, r.WithContext(trip.traced(r.Context()))); err != nil {
+			return err
+		}
+		return a.checkOwnAnswer(&trip, r, w.Header(), webhook.Source)
 	}
+}
+
+// routeHandler provisions the handlers that make the attempts at a destination that has a route.
+func (a *App) routeHandler(ctx caddy.Context, routes caddyhttp.RouteList) (queue.Handler, error) {
 	a.inRoute = true
 	defer func() { a.inRoute = false }()
 	if err := routes.Provision(ctx); err != nil {
@@ -43,10 +50,6 @@ func (a *App) attemptHandler(ctx caddy.Context, upstream *url.URL, routes caddyh
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
 		r = prepareAttempt(r.WithContext(trip.traced(r.Context())), w, server, webhook)
-		if upstream != nil && upstream.User != nil {
-			password, _ := upstream.User.Password()
-			r.SetBasicAuth(upstream.User.Username(), password)
-		}
 		err := handler.ServeHTTP(w, r)
 		switch failure, isCaddys := errors.AsType[caddyhttp.HandlerError](err); {
 		case unhandled(r):
@@ -81,23 +84,4 @@ func prepareAttempt(r *http.Request, w http.ResponseWriter, server *caddyhttp.Se
 	setPlaceholders(placeholders, &webhook.Receipt)
 	placeholders.Map(emptyUntilVerified)
 	return r
-}
-
-// proxyTo returns the routes of a destination that is given by its URL.
-func proxyTo(upstream *url.URL) caddyhttp.RouteList {
-	// idleConnections is above any concurrency that one host is likely to be given.
-	const idleConnections = 1024
-	transport := &reverseproxy.HTTPTransport{
-		Compression:     new(false),
-		NetworkProxyRaw: json.RawMessage(`{"from":"none"}`), // not the environment's
-		KeepAlive:       &reverseproxy.KeepAlive{MaxIdleConnsPerHost: idleConnections},
-		DialTimeout:     caddy.Duration(inbound.DefaultSettings().Timeout),
-	}
-	proxy := &reverseproxy.Handler{Upstreams: reverseproxy.UpstreamPool{{Dial: inbound.AddressOf(upstream)}}}
-	if upstream.Scheme == "https" {
-		transport.TLS = new(reverseproxy.TLSConfig)
-		proxy.Headers = &headers.Handler{Request: &headers.HeaderOps{Set: http.Header{"Host": {upstream.Host}}}}
-	}
-	proxy.TransportRaw = caddyconfig.JSONModuleObject(transport, "protocol", "http", nil)
-	return caddyhttp.RouteList{{HandlersRaw: []json.RawMessage{caddyconfig.JSONModuleObject(proxy, "handler", "reverse_proxy", nil)}}}
 }

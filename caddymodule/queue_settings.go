@@ -92,8 +92,8 @@ func (q *Queue) resolveRoutes(ctx caddy.Context) (routes []declaredRoute, err er
 	for i, to := range all {
 		if upstreams[i] != nil {
 			routes[i].credentials = upstreams[i].User
-		}
-		if routes[i].Handler, err = q.app.attemptHandler(ctx, upstreams[i], to.Routes); err != nil {
+			routes[i].Handler, routes[i].Cancellable = q.app.upstreamHandler(ctx, upstreams[i]), true
+		} else if routes[i].Handler, err = q.app.routeHandler(ctx, to.Routes); err != nil {
 			return nil, fmt.Errorf("to %s: %w", cmp.Or(to.Name, inbound.DefaultName), err)
 		}
 	}

@@ -62,7 +62,7 @@ func (t *target) forward(ctx context.Context, webhook *inbound.Webhook, sent inb
 		return notAnswered(err)
 	}
 	span := tracing.Forward(r.Header)
-	result := send(ctx, t.route.Handler, r, webhook, t.route.Timeout)
+	result := send(ctx, t.route.Route, r, webhook)
 	if span != nil {
 		span.End(result, attribute.String("webhook.id", webhook.WebhookID), attribute.Int("webhook.attempt", sent.Tries+1),
 			attribute.String("webhook.source", t.destination.Source), attribute.String("webhook.destination", t.destination.Name))

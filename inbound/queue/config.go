@@ -25,6 +25,8 @@ type Handler func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webho
 type Route struct {
 	inbound.Declaration
 	Handler Handler
+	// Cancellable is set if Handler returns as soon as its request's context ends, and never panics.
+	Cancellable bool
 }
 
 // A Config is the destinations of one Caddy config. Its Routes do not change once it is in use.

@@ -20,24 +20,16 @@ import (
 // ErrUnanswered is wrapped by a Handler's error when nothing took the request.
 var ErrUnanswered = errors.New("no handler answered")
 
-// send runs a handler once, and returns by the timeout even if the handler does not.
-func send(ctx context.Context, handler Handler, r *http.Request, webhook *inbound.Webhook, timeout time.Duration) httpresult.Result {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+// send makes one attempt through a route, and returns by the route's timeout even if its handler does not.
+func send(ctx context.Context, route *Route, r *http.Request, webhook *inbound.Webhook) httpresult.Result {
+	ctx, cancel := context.WithTimeout(ctx, route.Timeout)
 	defer cancel()
-	began, w, ended := time.Now(), &response{header: http.Header{}}, make(chan error, 1)
-	go func() {
-		// A proxy panics when the app cuts its answer short.
-		defer func() {
-			if p := recover(); p != nil {
-				ended <- fmt.Errorf("the handler was aborted: %v", p)
-			}
-		}()
-		ended <- handler(w, r.WithContext(ctx), webhook)
-	}()
+	began, w := time.Now(), &response{header: http.Header{}}
 	var err error
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
+	if r = r.WithContext(ctx); route.Cancellable {
+		err = route.Handler(w, r, webhook)
+	} else {
+		err = runUntilDone(route.Handler, w, r, webhook)
 	}
 	result := w.result()
 	switch {
@@ -46,12 +38,32 @@ func send(ctx context.Context, handler Handler, r *http.Request, webhook *inboun
 	case result.Status != 0 && (ctx.Err() == nil || result.Status != statusCancelled):
 		// The status decides, whatever became of the body.
 	case ctx.Err() != nil:
-		result = httpresult.Result{Cause: httpresult.CauseTimeout, Response: fmt.Appendf(nil, "Timeout: no answer within %s.", timeout)}
+		result = httpresult.Result{Cause: httpresult.CauseTimeout, Response: fmt.Appendf(nil, "Timeout: no answer within %s.", route.Timeout)}
 	default:
 		result = notAnswered(cmp.Or(err, ErrUnanswered))
 	}
 	result.Duration = time.Since(began)
 	return result
+}
+
+// runUntilDone runs a handler on a goroutine of its own, and stops waiting for it when the request's context ends.
+func runUntilDone(handler Handler, w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
+	ended := make(chan error, 1)
+	go func() {
+		// A proxy panics when the app cuts its answer short.
+		defer func() {
+			if p := recover(); p != nil {
+				ended <- fmt.Errorf("the handler was aborted: %v", p)
+			}
+		}()
+		ended <- handler(w, r, webhook)
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-r.Context().Done():
+		return nil
+	}
 }
 
 // statusCancelled is what Caddy's proxy writes when its request's context ends.

@@ -2,7 +2,7 @@ package database
 
 import (
 	"cmp"
-	"slices"
+	"errors"
 	"strings"
 )
 
@@ -20,7 +20,7 @@ type Bulk struct {
 	postgres string
 	sqlite   [sqliteBulkRows]string
 	columns  int
-	// keys is how many of the first columns the statement returns for each row that it applied.
+	// keys is how many of the first columns identify a row. It is 0 unless the Bulk is for AddThen.
 	keys int
 }
 
@@ -68,15 +68,11 @@ func newBulk(columns string, spell func(names, orFail, rows string) string) *Bul
 // Returning makes b a Bulk for AddThen. keys names the one or two integer columns of
 // the table that identify a row. Their values must be the first of each added row.
 func (b *Bulk) Returning(keys ...string) *Bulk {
-	clause := ` RETURNING ` + strings.Join(keys, ", ")
-	b.keys, b.postgres = len(keys), b.postgres+clause
-	for i := range b.sqlite {
-		b.sqlite[i] += clause
-	}
+	b.keys, b.postgres = len(keys), b.postgres+` RETURNING `+strings.Join(keys, ", ")
 	return b
 }
 
-// A rowKey is the first values of a row, as many as its Bulk returns.
+// A rowKey is the first values of a row, which identify it.
 type rowKey [2]int64
 
 // bulkRows are the rows that wait for one Bulk.
@@ -88,7 +84,8 @@ type bulkRows struct {
 	then   map[rowKey]func(applied bool)
 }
 
-// severalJobs gets the blame when a statement fails that has the rows of more than one job.
+// severalJobs gets the blame when it cannot be told which of a statement's rows is at fault.
+// The transaction is then made again, with its rows kept apart.
 var severalJobs = new(job)
 
 // Add adds a row to the transaction.
@@ -156,24 +153,12 @@ func (g *group) sendBulks() {
 }
 
 func (g *group) sendRows(rows *bulkRows) {
-	b := rows.bulk
+	send := g.sendToSQLite
+	if g.db.shared {
+		send = g.sendToPostgres
+	}
 	applied := make(map[rowKey]bool, len(rows.keys))
-	var key rowKey
-	scanInto := []any{&key[0], &key[1]}[:b.keys]
-	noteApplied := func(r Row) error {
-		err := r.Scan(scanInto...)
-		applied[key] = true
-		return err
-	}
-	for _, s := range rows.statements(g.db.shared) {
-		switch {
-		case g.failure != nil:
-		case b.keys == 0:
-			g.note(g.session.exec(s))
-		default:
-			g.note(g.session.query(s, noteApplied))
-		}
-	}
+	send(rows, applied)
 	for _, key := range rows.keys {
 		if g.failure == nil {
 			rows.then[key](applied[key])
@@ -181,21 +166,51 @@ func (g *group) sendRows(rows *bulkRows) {
 	}
 }
 
-func (rows *bulkRows) statements(postgres bool) (all []statement) {
+// sendToPostgres sends one statement with an array for each column, and notes the keys that it returns.
+func (g *group) sendToPostgres(rows *bulkRows, applied map[rowKey]bool) {
 	b := rows.bulk
-	if !postgres {
-		for values := range slices.Chunk(rows.values, sqliteBulkRows*b.columns) {
-			all = append(all, statement{job: rows.job, query: b.sqlite[len(values)/b.columns-1], args: values})
-		}
-		return all
-	}
-	arrays := make([]any, b.columns)
-	for column := range arrays {
+	s := statement{job: rows.job, query: b.postgres, args: make([]any, b.columns)}
+	for column := range s.args {
 		array := make([]any, len(rows.values)/b.columns)
 		for row := range array {
 			array[row] = rows.values[row*b.columns+column]
 		}
-		arrays[column] = array
+		s.args[column] = array
 	}
-	return []statement{{job: rows.job, query: b.postgres, args: arrays}}
+	if b.keys == 0 {
+		g.note(g.session.exec(s))
+		return
+	}
+	var key rowKey
+	g.note(g.session.query(s, func(r Row) error {
+		err := r.Scan([]any{&key[0], &key[1]}[:b.keys]...)
+		applied[key] = true
+		return err
+	}))
 }
+
+// sendToSQLite tells which rows were applied from their number alone, since RETURNING would
+// double the cost. A statement that applies only some of its rows is rare, and counts as a failure.
+func (g *group) sendToSQLite(rows *bulkRows, applied map[rowKey]bool) {
+	b, most := rows.bulk, sqliteBulkRows
+	if g.apart && b.keys > 0 {
+		most = 1
+	}
+	for first, total := 0, len(rows.values)/b.columns; first < total && g.failure == nil; first += most {
+		n := min(most, total-first)
+		s := statement{job: rows.job, query: b.sqlite[n-1], args: rows.values[first*b.columns : (first+n)*b.columns]}
+		if b.keys > 0 {
+			s.then = func(changed int64) {
+				if changed != 0 && changed != int64(n) {
+					g.note(&failure{job: severalJobs, err: errPartlyApplied})
+				}
+				for _, key := range rows.keys[first : first+n] {
+					applied[key] = changed > 0
+				}
+			}
+		}
+		g.note(g.session.exec(s))
+	}
+}
+
+var errPartlyApplied = errors.New("a statement passed over some of its rows")

@@ -10,8 +10,14 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/timeid"
 )
 
-// indexEvery is how much time, by the ids of a table's rows, lies between two batches.
-const indexEvery = 250 * time.Millisecond
+const (
+	// indexEvery is how much time, by the ids of a table's rows, lies between two batches. All
+	// other writes wait for a batch, so batches are frequent and small.
+	indexEvery = 32 * time.Millisecond
+	// A row waits for about indexEvery times the number of shards. Hashes wait
+	// longer than ids, because it takes more of them to have several for each page.
+	hashShards, idShards = 256, 8
+)
 
 // An IndexKey is an id or a hash of at least 8 bytes.
 type IndexKey interface{ int64 | []byte }
@@ -48,6 +54,7 @@ type DeferredIndex[K IndexKey] struct {
 	// entering is set while the open transaction enters a shard. A second one
 	// would move the mark past rows that the first may yet fail to enter.
 	entering bool
+	added    int        // rows since the last batch
 	filter   *keyFilter // nil without Hashes
 }
 
@@ -65,7 +72,10 @@ func fingerprint[K IndexKey](value K) uint64 {
 }
 
 func (x *DeferredIndex[K]) shard(print uint64) *unindexed {
-	return &x.shards[(print>>56)*uint64(len(x.shards))>>8]
+	if x.Hashes {
+		return &x.shards[print>>56] // a range of values, and so of the index's pages
+	}
+	return &x.shards[print%idShards]
 }
 
 // load reads what the last process left unindexed. The caller holds mu.
@@ -77,8 +87,8 @@ func (x *DeferredIndex[K]) load() error {
 	if err := q.Get(`SELECT indexed_up_to FROM deferred_indexes WHERE name = ?`, x.Name).Scan(&x.newest); err != nil {
 		return err
 	}
-	if x.shards = make([]unindexed, 1); x.Hashes {
-		x.shards = make([]unindexed, 32)
+	if x.shards = make([]unindexed, idShards); x.Hashes {
+		x.shards = make([]unindexed, hashShards)
 	}
 	err := q.Query(`SELECT id, `+x.Column+` FROM `+x.Table+` WHERE id > ? AND `+x.Column+` IS NOT NULL ORDER BY id`, func(r Row) error {
 		var id timeid.ID
@@ -110,6 +120,7 @@ func (x *DeferredIndex[K]) Add(tx *Tx, value K, id timeid.ID) error {
 	print := fingerprint(value)
 	x.shard(print).add(print, id)
 	x.filter.add(print)
+	x.added++
 	tx.AfterUndo(func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
@@ -120,21 +131,28 @@ func (x *DeferredIndex[K]) Add(tx *Tx, value K, id timeid.ID) error {
 	if id <= x.newest {
 		x.enter(tx, x.shard(print), []timeid.ID{id})
 	} else if !x.entering && id.Time().Sub(x.newest.Time()) >= indexEvery {
-		x.enterOldestShard(tx, id)
+		x.enterOldestShards(tx, id)
 	}
 	return nil
 }
 
-func (x *DeferredIndex[K]) enterOldestShard(tx *Tx, newest timeid.ID) {
-	oldest, indexedUpTo := &x.shards[0], newest
-	for i := 1; i < len(x.shards); i++ {
-		other := &x.shards[i]
-		if other.least() < oldest.least() {
-			oldest, other = other, oldest
-		}
-		indexedUpTo = min(indexedUpTo, other.least()-1)
+// enterOldestShards enters the shard that has waited longest. If transactions are long, one shard for each
+// would not keep up. So it goes on to others that are overdue, until it has entered as many rows as were added.
+func (x *DeferredIndex[K]) enterOldestShards(tx *Tx, newest timeid.ID) {
+	overdue := timeid.FirstAt(newest.Time().Add(-indexEvery * time.Duration(len(x.shards))))
+	var entered []*unindexed
+	next := x.oldestShard(nil)
+	for next != nil && (entered == nil || x.added > 0 && next.least() < overdue) {
+		ids := next.ids()
+		x.enter(tx, next, ids)
+		x.added, entered = x.added-len(ids), append(entered, next)
+		next = x.oldestShard(entered)
 	}
-	x.newest, x.entering = newest, true
+	indexedUpTo := newest
+	if next != nil {
+		indexedUpTo = min(newest, next.least()-1)
+	}
+	x.newest, x.entering, x.added = newest, true, 0
 	ended := func() {
 		x.mu.Lock()
 		defer x.mu.Unlock()
@@ -142,8 +160,18 @@ func (x *DeferredIndex[K]) enterOldestShard(tx *Tx, newest timeid.ID) {
 	}
 	tx.AfterCommit(ended)
 	tx.AfterUndo(ended)
-	x.enter(tx, oldest, oldest.ids())
 	tx.Exec(`UPDATE deferred_indexes SET indexed_up_to = ? WHERE name = ?`, indexedUpTo, x.Name)
+}
+
+// oldestShard returns the shard with the oldest row, apart from some. It returns nil if all the others are empty.
+func (x *DeferredIndex[K]) oldestShard(except []*unindexed) (oldest *unindexed) {
+	least := timeid.Max
+	for i := range x.shards {
+		if shard := &x.shards[i]; shard.least() < least && !slices.Contains(except, shard) {
+			oldest, least = shard, shard.least()
+		}
+	}
+	return oldest
 }
 
 func (x *DeferredIndex[K]) enter(tx *Tx, from *unindexed, ids []timeid.ID) {

@@ -12,6 +12,9 @@ const (
 	maxValues     = 1 << 27
 	// scanStep keeps each read short, as a long one holds up checkpoints.
 	scanStep = 4096
+	// scanRest is how many times as long as a step took the scan then rests. Look-ups work without
+	// the filter, and a node that has just started needs its processors for requests.
+	scanRest = 4
 )
 
 // A bloom is a Bloom filter with each value's bits in one word.
@@ -93,12 +96,14 @@ func (x *DeferredIndex[K]) fillFilter() error {
 	x.mu.Unlock()
 
 	values, err = All(read, Column[K], `SELECT value FROM `+x.Name+` ORDER BY value LIMIT ?`, scanStep)
-	for err == nil && len(values) > 0 {
+	for began := time.Now(); err == nil && len(values) > 0; {
 		x.mu.Lock()
 		for _, value := range values {
 			next.add(fingerprint(value))
 		}
 		x.mu.Unlock()
+		pause(x.db.ctx, scanRest*time.Since(began))
+		began = time.Now()
 		values, err = All(read, Column[K], `SELECT value FROM `+x.Name+` WHERE value > ? ORDER BY value LIMIT ?`, values[len(values)-1], scanStep)
 	}
 	if err == nil {

@@ -51,6 +51,7 @@ type group struct {
 	failure *failure
 	jobs    int
 	// apart keeps each job's Bulk rows in statements of their own, so that a failure has one job to blame.
+	// On SQLite it also gives each row of AddThen a statement to itself.
 	apart bool
 	bulks []*bulkRows // not yet sent
 	memo  map[string]any

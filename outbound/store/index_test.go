@@ -66,7 +66,7 @@ func (f *fixture) wantMessages(want []outbound.ID, condition string, args []any)
 }
 
 // indexEvery is the time between two batches of a deferred index.
-const indexEvery = 250 * time.Millisecond
+const indexEvery = 32 * time.Millisecond
 
 func TestMessagesAreFoundThroughRestartsRollbacksAndClockJumps(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {

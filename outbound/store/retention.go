@@ -17,6 +17,9 @@ const (
 	// expiryLock keeps nodes from erasing the same payloads.
 	expiryLock = 0x657870697279 // "expiry"
 	tasksKept  = 24 * time.Hour
+	// sweepPause follows a batch that has caught up. On a busy node the history then goes in
+	// small batches, for which publishers hardly wait, and new messages take the freed pages at once.
+	sweepPause = 15 * time.Millisecond
 )
 
 // RemoveOld removes one batch of the history that retention has let go, and
@@ -56,7 +59,9 @@ func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 		switch {
 		case more || len(old) < len(settled) || len(settled) == batchSize:
 			wait = 0
-		case len(old)+len(unrouted) == 0:
+		case len(old)+len(unrouted) > 0:
+			wait = sweepPause
+		default:
 			wait = min(max(retention/10, wait), time.Minute)
 		}
 		return err
