@@ -140,7 +140,7 @@ func (v *visit) trouble(s store.Standing) (t trouble, err error) {
 		return t, err
 	}
 	if !v.session.Can(manage.ViewEndpointSecret) {
-		t.To.URL = manage.HideInURL(t.To.URL)
+		t.To.URL = manage.RedactURL(t.To.URL)
 	}
 	t.Outage, err = v.store.Outage(ctx, s.Endpoint)
 	t.LastFailure = v.store.DB().Wall(t.Outage.LastFailure)
