@@ -188,32 +188,35 @@ func (v *visit) endpointFields(form endpointForm) (f manage.EndpointFields, err 
 	if form.Of != nil {
 		stored = form.Of.Secrets.Headers
 	}
-	headers, err := parseHeaders(form.Headers, stored)
-	f.Headers = &headers
+	headers, kept, err := parseHeaders(form.Headers, stored)
+	f.Headers, f.KeepHeaders = &headers, &kept
 	return f, err
 }
 
-func parseHeaders(text string, stored map[string]string) (map[string]string, error) {
-	headers := map[string]string{}
+// parseHeaders reads the form's "Name: value" lines. It returns the headers whose values
+// were typed, and the names of the stored headers whose values were left masked.
+func parseHeaders(text string, stored map[string]string) (typed map[string]string, kept []string, err error) {
+	typed = map[string]string{}
 	for i, line := range strings.Split(text, "\n") {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
 		name, value, ok := strings.Cut(line, ":")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		old, known := stored[name]
-		_, twice := headers[name]
+		_, isStored := stored[name]
+		_, isTyped := typed[name]
 		switch {
 		case !ok:
-			return nil, manage.Invalid("headers", `must each be written "Name: value", and line %d is not`, i+1)
-		case twice:
-			return nil, manage.Invalid("headers", "must each have a name of their own, and line %d does not", i+1)
-		case value == masked && known:
-			value = old
+			return nil, nil, manage.Invalid("headers", `must each be written "Name: value", and line %d is not`, i+1)
+		case isTyped || slices.Contains(kept, name):
+			return nil, nil, manage.Invalid("headers", "must each have a name of their own, and line %d does not", i+1)
+		case value == masked && isStored:
+			kept = append(kept, name)
 		case strings.Contains(value, "•"):
-			return nil, manage.Invalid("headers", "that are hidden must be left as they are or typed in full: see line %d", i+1)
+			return nil, nil, manage.Invalid("headers", "that are hidden must be left as they are or typed in full: see line %d", i+1)
+		default:
+			typed[name] = value
 		}
-		headers[name] = value
 	}
-	return headers, nil
+	return typed, kept, nil
 }

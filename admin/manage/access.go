@@ -3,6 +3,9 @@ package manage
 import (
 	"context"
 	"errors"
+	"maps"
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
@@ -29,19 +32,32 @@ func (s *Session) checkLegacySecret(secret string) error {
 	return nil
 }
 
-// errCredentialsBound keeps a caller from using write-only credentials that it may not
-// know. At a URL of its choice it would get the access token, or pass for the owner of
-// the client certificate. The operator may move them.
+// errCredentialsBound refuses to let an application's token send write-only credentials to a
+// new URL. The token's holder could choose a URL of their own and read the credentials there,
+// or authenticate with the client certificate. The operator's token may make such a change.
 func errCredentialsBound(field, detail string) error {
 	return conflict("credentials_bound", field, field+" "+detail)
 }
 
-// checkMove refuses an application's token that gives a new URL to an endpoint with credentials.
-func (s *Session) checkMove(before, after *outbound.Endpoint) error {
-	if s.Can(Operate) || before.URL == after.URL || before.Secrets.OAuth.IsZero() && before.Secrets.TLS.ClientKey == "" {
+// checkURLChange refuses an edit by an application's token that would send stored write-only
+// credentials to a new URL. f is the edit, and newURL is its URL with any user name and password.
+// A new path counts as a new URL, because on a shared host it may belong to somebody else.
+func (s *Session) checkURLChange(before, after *outbound.Endpoint, f EndpointFields, newURL *url.URL) error {
+	if s.Can(Operate) || before.URL == after.URL {
 		return nil
 	}
-	return errCredentialsBound("url", "cannot change while the endpoint has a client certificate or OAuth: remove them first, and then set them again")
+	if !after.Secrets.OAuth.IsZero() || after.Secrets.TLS.ClientKey != "" {
+		return errCredentialsBound("url", "cannot change while the endpoint has a client certificate or OAuth: remove them first, and then set them again")
+	}
+	if after.Secrets.Basic != nil && newURL.User == nil {
+		return errCredentialsBound("url", "cannot change while the endpoint keeps its stored user name and password: type them into the URL, or remove them")
+	}
+	for _, name := range slices.Sorted(maps.Keys(after.Secrets.Headers)) {
+		if _, supplied := given(f.Headers)[name]; !supplied && credential.MatchString(name) {
+			return errCredentialsBound("url", "cannot change while the endpoint has the write-only header "+name+": remove it first, and then set it again")
+		}
+	}
+	return nil
 }
 
 // invalidField returns the Problem that an outbound.FieldError is.

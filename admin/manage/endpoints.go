@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -26,6 +27,8 @@ type EndpointFields struct {
 	ThrottleRate          *int
 	Metadata, Headers     *map[string]string
 	LegacySecret          *string
+	// KeepHeaders names stored headers that stay, with their stored values, when Headers replaces the rest.
+	KeepHeaders *[]string
 	// TimeoutSeconds is for the operator alone to change.
 	TimeoutSeconds *int
 	// Secret is for a new endpoint, which otherwise gets a random one.
@@ -72,7 +75,9 @@ func (s *Session) edit(f EndpointFields) (func(*outbound.Endpoint) error, error)
 		set(&e.ThrottleRate, f.ThrottleRate)
 		set(&e.Metadata, f.Metadata)
 		set(&e.Ordered, f.Ordered)
-		set(&e.Secrets.Headers, f.Headers)
+		if err := f.setHeaders(e); err != nil {
+			return err
+		}
 		if f.LegacySecret != nil {
 			e.SetLegacySecret(*f.LegacySecret)
 		}
@@ -83,8 +88,23 @@ func (s *Session) edit(f EndpointFields) (func(*outbound.Endpoint) error, error)
 		if e.Timeout != before.Timeout && !s.Can(Operate) {
 			return forbidden("timeoutSeconds can only be changed with the operator's token, not an application's")
 		}
-		return s.checkMove(&before, e)
+		return s.checkURLChange(&before, e, f, target)
 	}, err
+}
+
+func (f EndpointFields) setHeaders(e *outbound.Endpoint) error {
+	if f.Headers == nil {
+		return nil
+	}
+	headers := map[string]string{}
+	for _, name := range given(f.KeepHeaders) {
+		if value, stored := e.Secrets.Headers[name]; stored {
+			headers[name] = value
+		}
+	}
+	maps.Copy(headers, *f.Headers)
+	e.Secrets.Headers = headers
+	return checkHeaders(headers)
 }
 
 func (f EndpointFields) setURL(e *outbound.Endpoint, target *url.URL) error {
