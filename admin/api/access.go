@@ -20,11 +20,11 @@ func getTLS(c *call, _, _ *none) (tlsOut, error) {
 
 func putTLS(c *call, _ *none, in *tlsIn) (none, error) {
 	return none{}, c.PutTLS(c.ctx, c.path.app, c.path.endpoint, outbound.TLS{
-		CACertificate: in.CACertificate.value, ClientCertificate: in.ClientCertificate.value, ClientKey: in.ClientKey.value})
+		CACertificate: in.CACertificate.value, ClientCertificate: in.ClientCertificate.value, ClientKey: in.ClientKey.value}, nil)
 }
 
 func deleteTLS(c *call, _, _ *none) (none, error) {
-	return none{}, c.PutTLS(c.ctx, c.path.app, c.path.endpoint, outbound.TLS{})
+	return none{}, c.PutTLS(c.ctx, c.path.app, c.path.endpoint, outbound.TLS{}, nil)
 }
 
 type oauthIn struct {
@@ -47,9 +47,9 @@ func getOAuth(c *call, _, _ *none) (oauthOut, error) {
 
 func putOAuth(c *call, _ *none, in *oauthIn) (none, error) {
 	return none{}, c.PutOAuth(c.ctx, c.path.app, c.path.endpoint, outbound.OAuth{
-		TokenURL: in.TokenURL.value, ClientID: in.ClientID.value, ClientSecret: in.ClientSecret.value, Scopes: in.Scopes.value})
+		TokenURL: in.TokenURL.value, ClientID: in.ClientID.value, ClientSecret: in.ClientSecret.value, Scopes: in.Scopes.value}, nil)
 }
 
 func deleteOAuth(c *call, _, _ *none) (none, error) {
-	return none{}, c.DeleteOAuth(c.ctx, c.path.app, c.path.endpoint)
+	return none{}, c.DeleteOAuth(c.ctx, c.path.app, c.path.endpoint, nil)
 }

@@ -32,7 +32,7 @@ type tenantIn struct {
 }
 
 func putTenant(c *call, _ *none, in *tenantIn) (tenantOut, error) {
-	t, created, err := c.PutTenant(c.ctx, c.path.source, c.path.tenant, in.Secrets.value)
+	t, created, err := c.PutTenant(c.ctx, c.path.source, c.path.tenant, in.Secrets.value, nil)
 	c.created = created
 	return shown(showTenant)(t, err)
 }

@@ -2,7 +2,6 @@ package console
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
@@ -60,23 +59,26 @@ func (v *visit) access() error {
 	return v.render(page{Name: "endpoint_access", Title: "Authentication", Tab: "endpoints"}, view)
 }
 
-// saveAccess runs the save of one form. If that is refused, it shows the page again
-// with what keep has put back of the typed values.
-func (v *visit) saveAccess(form string, save func() error, keep func(*accessView)) error {
-	view, err := v.storedAccess()
-	if err != nil {
-		return err
-	}
-	if revision := v.field("revision"); revision != "" && revision != strconv.FormatInt(view.To.Revision, 10) {
-		err = manage.ErrChangedMeanwhile
-	} else if err = save(); err == nil {
+// saveAccess saves one of the page's forms. If the save is refused, it shows the page
+// again with the stored values, and restoreTyped puts the typed ones back into that form.
+func (v *visit) saveAccess(form string, save func() error, restoreTyped func(*accessView)) error {
+	err := save()
+	if err == nil {
 		return v.backToEndpoint("saved", nil)
+	}
+	view, loadErr := v.storedAccess()
+	if loadErr != nil {
+		return loadErr
+	}
+	// The page will carry the current revision, so it must report a newer change even if the save failed for another reason.
+	if revision := v.formRevision(); revision != nil && *revision != view.To.Revision {
+		err = manage.ErrChangedMeanwhile
 	}
 	if view.Refused, view.Problem = form, v.refusal(err); view.Problem == nil {
 		return err
 	}
 	if v.field("remove") == "" || !errors.Is(err, manage.ErrChangedMeanwhile) {
-		keep(&view)
+		restoreTyped(&view)
 	}
 	return v.render(page{Name: "endpoint_access", Title: "Authentication", Tab: "endpoints", status: view.Problem.Status}, view)
 }
@@ -86,9 +88,9 @@ func (v *visit) saveTLS() error {
 	typed := outbound.TLS{CACertificate: v.field("ca_certificate"), ClientCertificate: v.field("client_certificate"), ClientKey: v.field("client_key")}
 	return v.saveAccess("tls", func() error {
 		if v.field("remove") != "" {
-			return v.session.PutTLS(ctx, v.appRef(), v.endpointRef(), outbound.TLS{})
+			return v.session.PutTLS(ctx, v.appRef(), v.endpointRef(), outbound.TLS{}, v.formRevision())
 		}
-		return v.session.EditTLS(ctx, v.appRef(), v.endpointRef(), typed)
+		return v.session.EditTLS(ctx, v.appRef(), v.endpointRef(), typed, v.formRevision())
 	}, func(view *accessView) { view.TLS = typed })
 }
 
@@ -98,9 +100,9 @@ func (v *visit) saveOAuth() error {
 		Scopes: strings.Fields(v.field("scopes"))}
 	return v.saveAccess("oauth", func() error {
 		if v.field("remove") != "" {
-			return v.session.DeleteOAuth(ctx, v.appRef(), v.endpointRef())
+			return v.session.DeleteOAuth(ctx, v.appRef(), v.endpointRef(), v.formRevision())
 		}
-		return v.session.PutOAuth(ctx, v.appRef(), v.endpointRef(), typed)
+		return v.session.PutOAuth(ctx, v.appRef(), v.endpointRef(), typed, v.formRevision())
 	}, func(view *accessView) { view.OAuth = typed })
 }
 
@@ -112,7 +114,7 @@ func (v *visit) saveLegacySecret() error {
 		} else if typed == "" {
 			return manage.Invalid("legacySecret", "is required")
 		}
-		_, err := v.session.UpdateEndpoint(v.r.Context(), v.appRef(), v.endpointRef(), manage.EndpointFields{LegacySecret: &typed})
+		_, err := v.session.UpdateEndpoint(v.r.Context(), v.appRef(), v.endpointRef(), manage.EndpointFields{LegacySecret: &typed, IfRevision: v.formRevision()})
 		return err
 	}, func(view *accessView) { view.Legacy = typed })
 }

@@ -82,6 +82,15 @@ func (v *visit) storedForm() (form endpointForm, err error) {
 	return form, nil
 }
 
+// formRevision returns the endpoint's revision at the time the posted form was opened, or nil if the form has none.
+func (v *visit) formRevision() *int64 {
+	revision, err := strconv.ParseInt(v.field("revision"), 10, 64)
+	if err != nil {
+		return nil
+	}
+	return &revision
+}
+
 func (v *visit) typedForm() endpointForm {
 	return endpointForm{
 		Revision: v.field("revision"), URL: v.field("url"), Description: v.field("description"), Channels: v.field("channels"),
@@ -140,11 +149,8 @@ func (v *visit) updateEndpoint() error {
 	form := v.typedForm()
 	form.Of = stored.Of
 	fields, err := v.endpointFields(form)
-	if revision, unread := strconv.ParseInt(form.Revision, 10, 64); unread == nil {
-		fields.IfRevision = &revision
-	}
 	if err == nil {
-		fields.KeepCredentials, fields.DropCredentials = true, form.DropCredentials
+		fields.KeepCredentials, fields.DropCredentials, fields.IfRevision = true, form.DropCredentials, v.formRevision()
 		if _, err = v.session.UpdateEndpoint(v.r.Context(), v.appRef(), v.endpointRef(), fields); err == nil {
 			return v.redirect(endpointPath(stored.Of.Application, stored.Of.ID), "saved")
 		}

@@ -1,7 +1,7 @@
 package console
 
 import (
-	"cmp"
+	"errors"
 	"net/url"
 	"strings"
 	"time"
@@ -67,21 +67,31 @@ func (v *visit) renderTenants(view tenantsView) (err error) {
 	return v.render(p, view)
 }
 
+// formTenantUpdated returns the Updated time that the posted form knew for the named tenant. That is the zero
+// time if the form was opened for another tenant or for a new one, and nil if the form has no "replaces" field.
+func (v *visit) formTenantUpdated(name string) *time.Time {
+	if !v.r.PostForm.Has("replaces") {
+		return nil
+	}
+	var updated time.Time
+	if text, sameTenant := strings.CutPrefix(v.field("replaces"), name+" "); sameTenant {
+		updated, _ = time.Parse(time.RFC3339, text) // a damaged time is zero, and so matches no tenant
+	}
+	return &updated
+}
+
 func (v *visit) putTenant() error {
 	name, secrets := v.field("name"), strings.FieldsFunc(v.field("secrets"), func(r rune) bool { return r == '\n' })
-	state, err := v.tenantState(name)
-	if err := cmp.Or(v.session.Require(manage.Operate), err); err != nil {
-		return err
-	}
-	if v.r.PostForm.Has("replaces") && state != "" && state != v.field("replaces") {
-		if problem := v.refusal(manage.ErrChangedMeanwhile); problem != nil {
-			return v.renderTenants(tenantsView{Typed: name, Problem: problem, Replaces: state, Secrets: v.field("secrets")})
-		}
-		return manage.ErrChangedMeanwhile
-	}
-	_, created, err := v.session.PutTenant(v.r.Context(), v.sourceName(), name, secrets)
+	_, created, err := v.session.PutTenant(v.r.Context(), v.sourceName(), name, secrets, v.formTenantUpdated(name))
 	if problem := v.refusal(err); problem != nil {
-		return v.renderTenants(tenantsView{Typed: name, Problem: problem, Replaces: state})
+		view := tenantsView{Typed: name, Problem: problem, Replaces: v.field("replaces")}
+		if errors.Is(err, manage.ErrChangedMeanwhile) {
+			view.Secrets = v.field("secrets")
+			if view.Replaces, err = v.tenantState(name); err != nil {
+				return err
+			}
+		}
+		return v.renderTenants(view)
 	} else if err != nil {
 		return err
 	}

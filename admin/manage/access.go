@@ -80,16 +80,18 @@ func (s *Session) TLS(ctx context.Context, app, endpoint string) (outbound.TLS, 
 }
 
 // PutTLS replaces an endpoint's own certificates. The zero value removes them.
-func (s *Session) PutTLS(ctx context.Context, app, endpoint string, t outbound.TLS) error {
+// For ifRevision, here and below, see EndpointFields.IfRevision.
+func (s *Session) PutTLS(ctx context.Context, app, endpoint string, t outbound.TLS, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
 		return err
 	}
-	return s.putTLS(ctx, e, t)
+	return s.putTLS(ctx, e, t, ifRevision)
 }
 
-// EditTLS is PutTLS, but a client certificate that comes without a key is tried with the stored one.
-func (s *Session) EditTLS(ctx context.Context, app, endpoint string, t outbound.TLS) error {
+// EditTLS is PutTLS for a form, which cannot show the stored private key: a client
+// certificate that is given without a key is paired with the stored key.
+func (s *Session) EditTLS(ctx context.Context, app, endpoint string, t outbound.TLS, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
 		return err
@@ -97,10 +99,10 @@ func (s *Session) EditTLS(ctx context.Context, app, endpoint string, t outbound.
 	if t.ClientCertificate != "" && t.ClientKey == "" {
 		t.ClientKey = e.Secrets.TLS.ClientKey
 	}
-	return s.putTLS(ctx, e, t)
+	return s.putTLS(ctx, e, t, ifRevision)
 }
 
-func (s *Session) putTLS(ctx context.Context, e *outbound.Endpoint, t outbound.TLS) (err error) {
+func (s *Session) putTLS(ctx context.Context, e *outbound.Endpoint, t outbound.TLS, ifRevision *int64) (err error) {
 	if t, err = t.Normalize(); err == nil {
 		err = t.CheckExpiry(time.Now())
 	}
@@ -109,7 +111,7 @@ func (s *Session) putTLS(ctx context.Context, e *outbound.Endpoint, t outbound.T
 	}
 	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
 		e.Secrets.TLS = t
-		return nil
+		return checkRevision(e, ifRevision)
 	})
 	return err
 }
@@ -127,7 +129,7 @@ func (s *Session) OAuth(ctx context.Context, app, endpoint string) (outbound.OAu
 
 // PutOAuth replaces how an endpoint's token is got. It always needs the
 // ClientSecret: a stored one is never sent to a token URL that it did not come with.
-func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound.OAuth) error {
+func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound.OAuth, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
 		return err
@@ -147,20 +149,20 @@ func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound
 				"remove that first, and then set it again")
 		}
 		e.Secrets.OAuth = o
-		return nil
+		return checkRevision(e, ifRevision)
 	})
 	return err
 }
 
 // DeleteOAuth has an endpoint's attempts go without a token.
-func (s *Session) DeleteOAuth(ctx context.Context, app, endpoint string) error {
+func (s *Session) DeleteOAuth(ctx context.Context, app, endpoint string, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
 		return err
 	}
 	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
 		e.Secrets.OAuth = outbound.OAuth{}
-		return nil
+		return checkRevision(e, ifRevision)
 	})
 	return err
 }

@@ -56,8 +56,8 @@ func (s *Session) edit(f EndpointFields) (func(*outbound.Endpoint) error, error)
 	}
 	target, err := s.checkURL(f.URL)
 	return func(e *outbound.Endpoint) error {
-		if f.IfRevision != nil && *f.IfRevision != e.Revision {
-			return ErrChangedMeanwhile
+		if err := checkRevision(e, f.IfRevision); err != nil {
+			return err
 		}
 		before := *e
 		if err := f.setURL(e, target); err != nil {
@@ -90,6 +90,14 @@ func (s *Session) edit(f EndpointFields) (func(*outbound.Endpoint) error, error)
 		}
 		return s.checkURLChange(&before, e, f, target)
 	}, err
+}
+
+// checkRevision must run in the transaction that changes e, so that no other change can come in between.
+func checkRevision(e *outbound.Endpoint, ifRevision *int64) error {
+	if ifRevision != nil && *ifRevision != e.Revision {
+		return ErrChangedMeanwhile
+	}
+	return nil
 }
 
 func (f EndpointFields) setHeaders(e *outbound.Endpoint) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
@@ -40,9 +41,10 @@ func (s *Session) Tenant(ctx context.Context, source, name string) (inbound.Tena
 	return t, orMissing(err, "tenant")
 }
 
-// PutTenant replaces a tenant's secrets, newest first, or creates the tenant. They are
-// in force on this node when it returns.
-func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []string) (t inbound.Tenant, created bool, err error) {
+// PutTenant replaces a tenant's secrets, which are given newest first, or creates the tenant. This node
+// verifies with the new secrets from the moment PutTenant returns. If ifUpdated is not nil and the
+// tenant exists with another Updated time, nothing is stored and the error is ErrChangedMeanwhile.
+func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []string, ifUpdated *time.Time) (t inbound.Tenant, created bool, err error) {
 	check := s.service.SecretCheckOf(source)
 	switch err := cmp.Or(s.Require(Operate), s.checkSource(ctx, source)); {
 	case err != nil:
@@ -63,7 +65,12 @@ func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []
 			return t, false, Invalid("secrets", "must suit the source's scheme, and number %d does not: %v", i+1, err)
 		}
 	}
-	t, created, err = s.receipts().PutTenant(s.audited(ctx, inSource("tenant.set_secrets", source, name)), source, name, secrets)
+	t, created, err = s.receipts().PutTenantIf(s.audited(ctx, inSource("tenant.set_secrets", source, name)), source, name, secrets, func(stored inbound.Tenant) error {
+		if ifUpdated != nil && !ifUpdated.Equal(stored.Updated) {
+			return ErrChangedMeanwhile
+		}
+		return nil
+	})
 	return t, created, s.afterTenantChange(ctx, err)
 }
 
