@@ -2,7 +2,6 @@ package console
 
 import (
 	"net/http"
-	"slices"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
@@ -99,8 +98,14 @@ type messageView struct {
 // A deliveryView has no To if its endpoint has been deleted.
 type deliveryView struct {
 	*store.DeliveryRecord
-	Attempts           []*store.AttemptRecord
+	Attempts           []attemptView
 	CanResend, CanSkip bool
+}
+
+type attemptView struct {
+	*store.AttemptRecord
+	// OtherURL is set if the attempt went to a URL that the endpoint no longer has, or the endpoint has been deleted.
+	OtherURL bool
 }
 
 func (v *visit) message() error {
@@ -134,7 +139,12 @@ func (v *visit) message() error {
 	}
 	view := messageView{MessageRecord: m, Body: newBody(starts[m.ID], shownBytes), Earlier: !attempts.Done}
 	for _, d := range append(deliveries, toDeleted...) {
-		own := slices.DeleteFunc(slices.Clone(attempts.Items), func(a *store.AttemptRecord) bool { return a.Endpoint != d.Endpoint })
+		var own []attemptView
+		for _, a := range attempts.Items {
+			if a.Endpoint == d.Endpoint {
+				own = append(own, attemptView{a, d.To == nil || a.URL != d.To.URL})
+			}
+		}
 		resend, skip := deliveryActions(v.rights().Send && d.To != nil, d.To, m, d)
 		view.Deliveries = append(view.Deliveries, deliveryView{d, own, resend, skip})
 	}
