@@ -7,8 +7,9 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// stamps are the fields of an answer that a caller cannot set.
-type stamps struct {
+// readOnlyFields are fields of a response that a caller cannot set. A request may repeat them, so that what a
+// GET returned can be sent back, and they are ignored.
+type readOnlyFields struct {
 	ID        opt[echoed] `in:"id"`
 	CreatedAt opt[echoed] `in:"createdAt"`
 	UpdatedAt opt[echoed] `in:"updatedAt"`
@@ -18,14 +19,14 @@ type applicationPatch struct {
 	Name     opt[string]            `in:"name" limit:"label"`
 	UID      opt[string]            `in:"uid,nonempty" limit:"name"`
 	Metadata opt[map[string]string] `in:"metadata" limit:"metadata"`
-	stamps
+	readOnlyFields
 }
 
 type applicationIn struct {
 	Name     opt[string]            `in:"name,required" limit:"label"`
 	UID      opt[string]            `in:"uid,nonempty" limit:"name"`
 	Metadata opt[map[string]string] `in:"metadata" limit:"metadata"`
-	stamps
+	readOnlyFields
 }
 
 // fields returns nil for an application that was not given.

@@ -14,7 +14,8 @@ type attemptsQuery struct {
 	WithMessage opt[bool] `in:"with_msg"`
 }
 
-// An attempt is recorded once it has ended, so it is a success or a failure.
+// filter converts the query for the store. An attempt is recorded only once it has ended, so the only statuses
+// that match any are "success" and "fail".
 func (q *attemptsQuery) filter() store.AttemptFilter {
 	only := q.Status.given()
 	return store.AttemptFilter{
@@ -31,39 +32,41 @@ type attemptOut struct {
 	URL        string    `json:"url"`
 	Timestamp  time.Time `json:"timestamp"`
 	statusOut
+	resultOut
+	Message *messageOut `json:"msg,omitempty"`
+}
+
+// resultOut has the fields that attempts to endpoints and attempts to destinations share.
+type resultOut struct {
 	TriggerType int               `json:"triggerType" limit:"triggerType"`
 	StatusCode  int               `json:"responseStatusCode"`
 	Duration    int64             `json:"responseDurationMs"`
 	Response    string            `json:"response"`
 	Cause       *httpresult.Cause `json:"cause"`
-	answerOut
-	Message *messageOut `json:"msg,omitempty"`
-}
-
-// answerOut is what attempts of both directions may have beside their response.
-type answerOut struct {
-	Location string `json:"responseLocation,omitempty"`
-	// Hidden is set if the response is left out, since the caller may see no secrets.
+	Location    string            `json:"responseLocation,omitempty"`
+	// Hidden is set if Response was left out because the caller lacks ViewEndpointSecret.
 	Hidden bool `json:"responseHidden,omitempty"`
 }
 
-func showAnswer(r httpresult.Result) answerOut { return answerOut{r.Location, r.ResponseHidden} }
+func showResult(r httpresult.Result, manual bool) resultOut {
+	out := resultOut{StatusCode: r.Status, Duration: r.Duration.Milliseconds(), Response: string(r.Response), Cause: orNull(r.Cause),
+		Location: r.Location, Hidden: r.ResponseHidden}
+	if manual {
+		out.TriggerType = 1
+	}
+	return out
+}
 
 func showAttempt(a *store.AttemptRecord) attemptOut {
 	state := outbound.Abandoned
 	if a.Succeeded() {
 		state = outbound.Delivered
 	}
-	out := attemptOut{
+	return attemptOut{
 		ID: outbound.AttemptIDs.Format(a.ID), MessageID: outbound.MessageIDs.Format(a.Message), EndpointID: outbound.EndpointIDs.Format(a.Endpoint),
 		URL: a.URL, Timestamp: a.ID.Time(), statusOut: showStatus(int(state), a.Message, a.Endpoint),
-		StatusCode: a.Status, Duration: a.Duration.Milliseconds(), Response: string(a.Response), Cause: orNull(a.Cause),
-		answerOut: showAnswer(a.Result),
+		resultOut: showResult(a.Result, a.Manual),
 	}
-	if a.Manual {
-		out.TriggerType = 1
-	}
-	return out
 }
 
 func (q *attemptsQuery) showAttempt(a *store.AttemptRecord) attemptOut {

@@ -9,7 +9,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// The statuses are the numbers of outbound.State, and this one.
+// statusSending is the status of a delivery that is in flight. Every other status is the number of an
+// outbound.State.
 const statusSending = 3
 
 var statusTexts = []string{"success", "pending", "fail", "sending", "canceled"}
@@ -39,7 +40,8 @@ func (c *call) showDelivery(d *store.DeliveryRecord) deliveryOut {
 	return deliveryOut{showStatus(status, d.Message, d.Endpoint), orNull(d.NextAttempt)}
 }
 
-// statesShownAs returns the states of the deliveries that the caller sees with a status.
+// statesShownAs returns the delivery states that this caller is shown as the given status. An older SDK is
+// shown both abandoned and held deliveries as "fail".
 func (c *call) statesShownAs(status int) []outbound.State {
 	if state := outbound.State(status); state != outbound.Abandoned || c.heldAs() != state {
 		return []outbound.State{state}
@@ -94,7 +96,7 @@ type statsOut struct {
 }
 
 func getStats(c *call, q *statsQuery, _ *none) (statsOut, error) {
-	var w paging.Window // which leaves out its ends, where since and until include them
+	var w paging.Window // a Window excludes its ends, but since and until are inclusive
 	if q.Since.state == present {
 		w.After = q.Since.value.Add(-time.Millisecond)
 	}

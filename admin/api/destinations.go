@@ -4,17 +4,13 @@ import (
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
-	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
-	"github.com/caddywebhooks/caddy-webhooks/inbound/store"
-
-	outboundstore "github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
 type destinationOut struct {
 	Name       string   `json:"name"`
 	EventTypes []string `json:"eventTypes"`
-	// InConfig is false once no running config has it. What is pending is then held.
+	// InConfig is false if no running config has the destination. Its pending deliveries then count as held.
 	InConfig  bool  `json:"inConfig"`
 	Paused    bool  `json:"paused"`
 	Pending   int64 `json:"pending"`
@@ -45,10 +41,6 @@ func patchDestination(c *call, _ *none, in *destinationIn) (destinationOut, erro
 	return shown(showDestination)(c.SetPaused(c.ctx, c.path.source, c.path.destination, in.Paused.value))
 }
 
-func showQueueTask(t store.Task) taskOut {
-	return taskOut{inbound.TaskIDs.Format(t.ID), outboundstore.TaskStatus(t.Status()), outboundstore.TaskKind(t.Kind), t.Updated, taskProgressOut{MessagesSent: &t.Done}}
-}
-
 type queueReplayIn struct {
 	replayIn
 	EventTypes opt[[]string] `in:"eventTypes,nonempty" limit:"inboundTypes"`
@@ -68,7 +60,7 @@ type replayCountQuery struct {
 
 type replayCountOut struct {
 	Count int `json:"count"`
-	// Exact is false if the count stopped short, so that there may be more.
+	// Exact is false if counting stopped at its limit, so there may be more than Count.
 	Exact bool `json:"exact"`
 }
 

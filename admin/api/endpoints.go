@@ -2,17 +2,16 @@ package api
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// An empty filter is refused: it reads as "nothing", and would mean "everything".
+// endpointOptions are the fields that POST, PUT and PATCH of an endpoint share. An empty eventTypes or
+// channels is refused, because a caller would expect it to match nothing and it would match everything.
 type endpointOptions struct {
 	UID          opt[string]            `in:"uid,nonempty" limit:"name"`
 	Description  opt[string]            `in:"description" limit:"description"`
@@ -25,14 +24,14 @@ type endpointOptions struct {
 	Timeout      opt[int]               `in:"timeoutSeconds" limit:"timeout"`
 	LegacySecret opt[string]            `in:"legacySecret,nonempty" limit:"legacySecret"`
 
-	// As older SDKs say it.
+	// Older SDKs send these. filterTypes and rateLimit are their names for eventTypes and throttleRate.
 	FilterTypes opt[[]string] `in:"filterTypes,nonempty" limit:"eventTypes"`
 	RateLimit   opt[int]      `in:"rateLimit" limit:"throttleRate"`
 	Version     opt[int]      `in:"version" limit:"version"`
 
 	DisabledReason  opt[echoed] `in:"disabledReason"`
 	HasLegacySecret opt[echoed] `in:"hasLegacySecret"`
-	stamps
+	readOnlyFields
 }
 
 type endpointPatch struct {
@@ -51,18 +50,19 @@ type endpointIn struct {
 	Headers opt[map[string]string] `in:"headers" limit:"headers"`
 }
 
-// either returns a field that has two names, as patch does.
-func either[T any](name string, field *opt[T], oldName string, old *opt[T]) (*T, error) {
+// fieldOrAlias returns the value of a field that also has an older name, in the form that opt.patch does.
+func fieldOrAlias[T any](name string, field *opt[T], oldName string, old *opt[T]) (*T, error) {
 	if field.state == present && old.state == present && !reflect.DeepEqual(field.value, old.value) {
 		return nil, manage.Invalid(oldName, "is the older name of %s, and differs from it: give one of them", name)
 	}
 	return cmp.Or(field.given(), old.given(), field.patch(), old.patch()), nil
 }
 
-// apply runs an operation on the fields, and has its refusal use the caller's names for them.
+// apply runs an operation on the fields. If the caller used a field's older name, an error about that field
+// uses it too.
 func (in *endpointOptions) apply(url *opt[string], operation func(manage.EndpointFields) (*outbound.Endpoint, error)) (out endpointOut, err error) {
-	eventTypes, typesErr := either("eventTypes", &in.EventTypes, "filterTypes", &in.FilterTypes)
-	rate, rateErr := either("throttleRate", &in.ThrottleRate, "rateLimit", &in.RateLimit)
+	eventTypes, typesErr := fieldOrAlias("eventTypes", &in.EventTypes, "filterTypes", &in.FilterTypes)
+	rate, rateErr := fieldOrAlias("throttleRate", &in.ThrottleRate, "rateLimit", &in.RateLimit)
 	if err := cmp.Or(typesErr, rateErr); err != nil {
 		return out, err
 	}
@@ -74,10 +74,11 @@ func (in *endpointOptions) apply(url *opt[string], operation func(manage.Endpoin
 		EventTypes: eventTypes, Channels: in.Channels.patch(), ThrottleRate: rate, Metadata: in.Metadata.patch(), Ordered: in.Ordered.patch(),
 		TimeoutSeconds: in.Timeout.patch(), LegacySecret: in.LegacySecret.patch(),
 	})
-	if p, ok := errors.AsType[*manage.Problem](err); ok && p.Field == "eventTypes" && in.EventTypes.state != present {
-		err = manage.Invalid("filterTypes", "%s", strings.TrimPrefix(p.Detail, "eventTypes "))
-	} else if ok && p.Field == "throttleRate" && in.ThrottleRate.state != present {
-		err = manage.Invalid("rateLimit", "%s", strings.TrimPrefix(p.Detail, "throttleRate "))
+	if in.EventTypes.state != present {
+		err = manage.RenameField(err, "eventTypes", "filterTypes")
+	}
+	if in.ThrottleRate.state != present {
+		err = manage.RenameField(err, "throttleRate", "rateLimit")
 	}
 	return shown(showEndpoint)(e, err)
 }
@@ -99,7 +100,8 @@ type endpointOut struct {
 	CreatedAt       time.Time                `json:"createdAt"`
 	UpdatedAt       time.Time                `json:"updatedAt"`
 
-	// For older SDKs, which would otherwise write an endpoint back without its filter.
+	// The older names of the fields. Without them, an older SDK that reads an endpoint and writes it back would
+	// clear its filter.
 	FilterTypes []string `json:"filterTypes"`
 	RateLimit   *int     `json:"rateLimit"`
 	Version     int      `json:"version"`

@@ -64,7 +64,7 @@ func unknown(name string) error {
 	return manage.Invalid(name, "is not supported here, and is refused so that it is not silently ignored")
 }
 
-// decodeBody takes an empty body for an empty object.
+// decodeBody decodes a JSON object into target. An empty body counts as an empty object.
 func (f *form) decodeBody(body []byte, target any) error {
 	if body = bytes.TrimPrefix(body, byteOrderMark); len(body) == 0 {
 		body = []byte("{}")

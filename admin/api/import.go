@@ -11,7 +11,7 @@ type importIn struct {
 	SpecRaw    opt[string]          `in:"specRaw" limit:"specRaw"`
 	DryRun     opt[bool]            `in:"dryRun"`
 	ReplaceAll opt[bool]            `in:"replaceAll"`
-	// As older SDKs say it.
+	// OldDryRun is the older SDKs' name for DryRun.
 	OldDryRun opt[bool] `in:"dry_run"`
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// A listOut is a page of a list. Its items are encoded and sent a batch at a
-// time, so Data is never set: it is there for the OpenAPI document.
+// A listOut is the response with one page of a list. sender encodes and writes the items in batches, so Data
+// is never set. It exists only to describe the response in the OpenAPI document.
 type listOut[T any] struct {
 	Data []T `json:"data"`
 	pageOut
@@ -26,7 +26,7 @@ type pageOut struct {
 	Done         bool    `json:"done"`
 }
 
-// A streamed answer sends itself.
+// streamed is implemented by a response that writes itself to the client.
 type streamed interface{ send(*call) error }
 
 func (l listOut[T]) send(c *call) error { return l.sender(c) }
@@ -35,9 +35,9 @@ func showList[From, To any](list paging.List[From], show func(From) To) listOut[
 	return showListWithPayloads(list, show, func(From) *store.MessageRecord { return nil })
 }
 
-// showListWithPayloads is showList where show needs the payload of each item's
-// message. Only one batch of payloads is in memory at a time, and no query is
-// open while the client reads.
+// showListWithPayloads is showList for items that include a message's payload. message returns the item's
+// message, or nil if its payload is not wanted. Only one batch of payloads is in memory at a time, and no
+// query is open while the client reads.
 func showListWithPayloads[From, To any](list paging.List[From], show func(From) To, message func(From) *store.MessageRecord) listOut[To] {
 	size := func(item From) int {
 		if m := message(item); m != nil {
@@ -50,8 +50,8 @@ func showListWithPayloads[From, To any](list paging.List[From], show func(From) 
 	})
 }
 
-// showListReading is showList where show reads more of each item from the store.
-func showListReading[From, To any](list paging.List[From], show func(*call, From) (To, error)) listOut[To] {
+// showListWithLookups is showList for a show function that queries the store for each item.
+func showListWithLookups[From, To any](list paging.List[From], show func(*call, From) (To, error)) listOut[To] {
 	return streamList[From, To](list, slices.Chunk(list.Items, 1), func(c *call, out *bytes.Buffer, one []From) error {
 		item, err := show(c, one[0])
 		if err != nil {
@@ -61,10 +61,11 @@ func showListReading[From, To any](list paging.List[From], show func(*call, From
 	})
 }
 
-// streamList sends a page as encode appends each batch of its items, with a comma after each item.
+// streamList returns a response that writes a page batch by batch. encode must append each item of a batch to
+// the buffer, followed by a comma.
 func streamList[From, To any](list paging.List[From], batches iter.Seq[[]From], encode func(*call, *bytes.Buffer, []From) error) listOut[To] {
-	// leastPart is how much is gathered before any is sent.
-	const leastPart = 32 << 10
+	// flushBytes is how much is buffered before it is written to the client.
+	const flushBytes = 32 << 10
 	page := pageOut{orNull(list.Next), orNull(list.Previous), list.Done}
 	return listOut[To]{pageOut: page, sender: func(c *call) error {
 		out, sent := bytes.NewBufferString(`{"data":[`), 0
@@ -76,7 +77,7 @@ func streamList[From, To any](list paging.List[From], batches iter.Seq[[]From], 
 				out.Truncate(out.Len() - len(","))
 				break
 			}
-			if out.Len() < leastPart {
+			if out.Len() < flushBytes {
 				continue
 			}
 			if !c.streaming {
@@ -85,7 +86,7 @@ func streamList[From, To any](list paging.List[From], batches iter.Seq[[]From], 
 				c.write(store.Answer{Status: http.StatusOK})
 			}
 			if _, err := out.WriteTo(c.w); err != nil {
-				return nil // a caller that has gone needs no answer
+				return nil // the client has disconnected
 			}
 		}
 		tail, _ := marshal(page) // it has only strings and a bool
@@ -113,7 +114,7 @@ func encodeItem[T any](c *call, out *bytes.Buffer, item T) error {
 	return nil
 }
 
-// encodeBatch appends each item to out, with a comma after it.
+// encodeBatch loads a batch's payloads, appends each item and a comma to out, and then frees the payloads.
 func encodeBatch[From, To any](c *call, out *bytes.Buffer, batch []From, show func(From) To, message func(From) *store.MessageRecord) error {
 	var messages []*store.MessageRecord
 	for _, item := range batch {

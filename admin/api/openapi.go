@@ -25,12 +25,12 @@ type (
 		SecuritySchemes map[string]map[string]string `json:"securitySchemes"`
 	}
 	operation struct {
-		ID         string                `json:"operationId"`
-		Summary    string                `json:"summary"`
-		Security   []map[string][]string `json:"security"`
-		Parameters []parameter           `json:"parameters,omitempty"`
-		Request    *exchange             `json:"requestBody,omitempty"`
-		Responses  map[string]*exchange  `json:"responses"`
+		ID         string                      `json:"operationId"`
+		Summary    string                      `json:"summary"`
+		Security   []map[string][]string       `json:"security"`
+		Parameters []parameter                 `json:"parameters,omitempty"`
+		Request    *bodyDescription            `json:"requestBody,omitempty"`
+		Responses  map[string]*bodyDescription `json:"responses"`
 	}
 	parameter struct {
 		Name     string  `json:"name"`
@@ -38,15 +38,15 @@ type (
 		Required bool    `json:"required,omitempty"`
 		Schema   *schema `json:"schema"`
 	}
-	exchange struct {
+	bodyDescription struct {
 		Description string                        `json:"description,omitempty"`
 		Content     map[string]map[string]*schema `json:"content,omitempty"`
 	}
 )
 
-var describedOnce = sync.OnceValues(func() ([]byte, error) { return marshal(describeRoutes()) })
+var openAPIDocument = sync.OnceValues(func() ([]byte, error) { return marshal(describeRoutes()) })
 
-func openAPI(*call, *none, *none) (json.RawMessage, error) { return describedOnce() }
+func openAPI(*call, *none, *none) (json.RawMessage, error) { return openAPIDocument() }
 
 func describeRoutes() *document {
 	d := &document{
@@ -68,9 +68,9 @@ func describeRoutes() *document {
 }
 
 func (c *components) describe(r *route) *operation {
-	o := &operation{ID: r.id, Summary: r.summary, Security: []map[string][]string{}, Parameters: c.parameters(r), Responses: map[string]*exchange{
-		"422":     carrying("A field is wrong", c.output(reflect.TypeFor[validationOut]())),
-		"default": carrying("Refused, or failed", c.output(reflect.TypeFor[problemOut]())),
+	o := &operation{ID: r.id, Summary: r.summary, Security: []map[string][]string{}, Parameters: c.parameters(r), Responses: map[string]*bodyDescription{
+		"422":     jsonContent("A field is wrong", c.output(reflect.TypeFor[validationOut]())),
+		"default": jsonContent("Refused, or failed", c.output(reflect.TypeFor[problemOut]())),
 	}}
 	if r.needs != public {
 		for _, role := range manage.Roles {
@@ -79,25 +79,26 @@ func (c *components) describe(r *route) *operation {
 			}
 		}
 	}
-	if r.needs&manage.LinkCapabilities != 0 {
+	if r.needs&manage.AppTokenCapabilities != 0 {
 		o.Security = append(o.Security, map[string][]string{"application": {r.needs.String()}})
 	}
 	if len(r.body.fields) > 0 {
-		o.Request = carrying("", c.request(r))
+		o.Request = jsonContent("", c.request(r))
 	} else if r.hasBody() {
-		o.Request = carrying("", limits["payload"])
+		o.Request = jsonContent("", limits["payload"])
 	}
-	answer := &exchange{Description: "Done"}
+	answer := &bodyDescription{Description: "Done"}
 	if r.status != http.StatusNoContent {
-		answer = carrying(http.StatusText(r.status), c.output(r.answer))
+		answer = jsonContent(http.StatusText(r.status), c.output(r.answer))
 	}
 	if o.Responses[strconv.Itoa(r.status)] = answer; r.mayCreate {
-		o.Responses["201"] = carrying("Created", c.output(r.answer))
+		o.Responses["201"] = jsonContent("Created", c.output(r.answer))
 	}
 	return o
 }
 
-// request describes a body that has a form. That of a batch is the form of each item.
+// request describes a route's JSON body. The batch route's form describes one item, so it is wrapped in an
+// array.
 func (c *components) request(r *route) *schema {
 	if r.answer != reflect.TypeFor[[]*messageOut]() {
 		return c.object(r.body)
@@ -123,6 +124,6 @@ func (c *components) parameters(r *route) (all []parameter) {
 	return all
 }
 
-func carrying(description string, s *schema) *exchange {
-	return &exchange{description, map[string]map[string]*schema{"application/json": {"schema": s}}}
+func jsonContent(description string, s *schema) *bodyDescription {
+	return &bodyDescription{description, map[string]map[string]*schema{"application/json": {"schema": s}}}
 }

@@ -19,7 +19,7 @@ type pageQuery struct {
 func (q *pageQuery) page() paging.Page {
 	p := paging.Page{Limit: q.Limit.value, Iterator: q.Iterator.value, Order: paging.Order(q.Order.value)}
 	if q.Limit.state == present && p.Limit == 0 {
-		p.Limit = -1 // out of range, where 0 would ask for the default
+		p.Limit = -1 // so that limit=0 is refused: to package manage, 0 means the default
 	}
 	return p
 }
@@ -49,7 +49,8 @@ func (q *messagesQuery) filter() store.MessageFilter {
 	}
 }
 
-// channelInQuery gives a channel back the '+' that was not escaped, and so was read as a space.
+// channelInQuery restores any '+' in a channel's name. A caller that does not escape it has it decoded as a
+// space, which no channel can contain.
 func channelInQuery(text string) string { return strings.ReplaceAll(text, " ", "+") }
 
 type statusesQuery struct {

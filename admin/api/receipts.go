@@ -10,7 +10,6 @@ import (
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
-	"github.com/caddywebhooks/caddy-webhooks/internal/httpresult"
 	"github.com/caddywebhooks/caddy-webhooks/internal/jsonscan"
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 )
@@ -18,7 +17,7 @@ import (
 type receiptQuery struct {
 	contentQuery
 	Tenant opt[string] `in:"tenant"`
-	// PayloadEncoding asks for the exact bytes of every payload.
+	// PayloadEncoding is "base64" to ask for the exact bytes of every payload.
 	PayloadEncoding opt[string] `in:"payload_encoding" limit:"base64"`
 }
 
@@ -49,11 +48,11 @@ type receiptOut struct {
 	Path      string    `json:"path"`
 	Size      int64     `json:"size"`
 	Outcome   string    `json:"outcome" limit:"outcome"`
-	// StatusCode is what the sender was answered, which for a proxied request is the app's answer.
+	// StatusCode is the status that the sender received. For a proxied request, that is the app's status.
 	StatusCode int                 `json:"responseStatusCode"`
 	Duration   int64               `json:"responseDurationMs"`
 	Deliveries []queuedDeliveryOut `json:"deliveries"`
-	// Stored is set while the request can be sent again. Only then are the rest given.
+	// Stored is set while the request is stored, and so can be sent again. The fields below are present only then.
 	Stored bool `json:"stored"`
 
 	Method          string            `json:"method,omitempty"`
@@ -72,30 +71,21 @@ type queuedDeliveryOut struct {
 }
 
 type queuedAttemptOut struct {
-	ID          string            `json:"id"`
-	Timestamp   time.Time         `json:"timestamp"`
-	TriggerType int               `json:"triggerType" limit:"triggerType"`
-	StatusCode  int               `json:"responseStatusCode"`
-	Duration    int64             `json:"responseDurationMs"`
-	Response    string            `json:"response"`
-	Cause       *httpresult.Cause `json:"cause"`
-	answerOut
+	ID        string    `json:"id"`
+	Timestamp time.Time `json:"timestamp"`
+	resultOut
 }
 
 func showQueuedDelivery(d manage.Delivery) queuedDeliveryOut {
 	out := queuedDeliveryOut{d.To.Name, d.Status(), timeOrNull(d.NextAttempt), []queuedAttemptOut{}}
 	for _, a := range d.Attempts {
-		attempt := queuedAttemptOut{ID: inbound.AttemptIDs.Format(a.ID), Timestamp: a.ID.Time(),
-			StatusCode: a.Status, Duration: a.Duration.Milliseconds(), Response: string(a.Response), Cause: orNull(a.Cause), answerOut: showAnswer(a.Result)}
-		if a.Manual {
-			attempt.TriggerType = 1
-		}
-		out.Attempts = append(out.Attempts, attempt)
+		out.Attempts = append(out.Attempts, queuedAttemptOut{inbound.AttemptIDs.Format(a.ID), a.ID.Time(), showResult(a.Result, a.Manual)})
 	}
 	return out
 }
 
-// show reads the rest of a receipt, and keeps none of that.
+// show loads a receipt's attempts and request, and builds its response. It works on a copy, so that a list
+// does not keep what was loaded for every receipt in memory.
 func (q *receiptQuery) show(c *call, listed *manage.Receipt) (out receiptOut, err error) {
 	r := *listed
 	r.Deliveries = slices.Clone(r.Deliveries)
@@ -142,7 +132,7 @@ func listReceipts(c *call, q *receiptsQuery, _ *none) (out listOut[receiptOut], 
 		WebhookID: q.WebhookID.value, Tenant: q.Tenant.value, EventTypes: q.EventTypes.value, Outcomes: q.Outcome.value,
 		Window: paging.Window{After: q.After.value, Before: q.Before.value},
 	}, q.page())
-	return showListReading(list, q.show), err
+	return showListWithLookups(list, q.show), err
 }
 
 func getReceipt(c *call, q *receiptQuery, _ *none) (out receiptOut, err error) {

@@ -1,9 +1,6 @@
 package api
 
 import (
-	"errors"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
@@ -22,29 +19,6 @@ func resend(c *call, _, _ *none) (none, error) {
 type replayIn struct {
 	Since opt[time.Time] `in:"since,required"`
 	Until opt[time.Time] `in:"until"`
-}
-
-type taskOut struct {
-	ID        string           `json:"id"`
-	Status    store.TaskStatus `json:"status"`
-	Task      store.TaskKind   `json:"task"`
-	UpdatedAt time.Time        `json:"updatedAt"`
-	Data      taskProgressOut  `json:"data"`
-}
-
-type taskProgressOut struct {
-	// MessagesSent counts the deliveries put back on a schedule so far.
-	MessagesSent *int64 `json:"messagesSent,omitempty"`
-	// MessagesPurged, in its place, counts the payloads erased so far.
-	MessagesPurged *int64 `json:"messagesPurged,omitempty"`
-}
-
-func showTask(t store.Task) taskOut {
-	progress := taskProgressOut{MessagesSent: &t.Done}
-	if t.Kind == store.PurgeContent {
-		progress = taskProgressOut{MessagesPurged: &t.Done}
-	}
-	return taskOut{outbound.TaskIDs.Format(t.ID), t.Status, t.Kind, t.Updated, progress}
 }
 
 func replay(kind store.TaskKind) func(*call, *none, *replayIn) (taskOut, error) {
@@ -77,8 +51,6 @@ type bulkReplayQuery struct {
 	StatusClass opt[int]      `in:"status_code_class" limit:"statusClass"`
 }
 
-var namesInQuery = map[string]string{"eventTypes": "event_types", "statusCodeClass": "status_code_class"}
-
 func (in *bulkReplayFields) filter(c *call, eventTypes []string, statusClass *int) (store.ReplayFilter, error) {
 	f := store.ReplayFilter{Since: in.Since.value, Until: in.Until.value, EventTypes: eventTypes,
 		Channel: in.Channel.value, Tag: in.Tag.value, StatusClass: statusClass}
@@ -108,17 +80,8 @@ func countBulkReplay(c *call, q *bulkReplayQuery, _ *none) (out replayCountOut, 
 		return out, err
 	}
 	out.Count, out.Exact, err = c.CountBulkReplay(c.ctx, c.path.app, c.path.endpoint, f)
-	if p, ok := errors.AsType[*manage.Problem](err); ok && namesInQuery[p.Field] != "" {
-		err = manage.Invalid(namesInQuery[p.Field], "%s", strings.TrimPrefix(p.Detail, p.Field+" "))
-	}
-	return out, err
-}
-
-func getTask(c *call, _, _ *none) (taskOut, error) {
-	if t, err := c.QueueTask(c.ctx, c.path.task); err == nil || manage.Explain(err).Status != http.StatusNotFound {
-		return showQueueTask(t), err
-	}
-	return shown(showTask)(c.Task(c.ctx, c.path.task))
+	err = manage.RenameField(err, "eventTypes", "event_types")
+	return out, manage.RenameField(err, "statusCodeClass", "status_code_class")
 }
 
 type exampleIn struct {

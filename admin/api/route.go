@@ -13,13 +13,13 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// public is what a route needs that takes no token.
+// public is the capability of a route that needs no token.
 const public manage.Capability = 0
 
-// none stands for a query, a body or an answer that an operation does not have.
+// none is the type of the query, the body or the response of an operation that has none.
 type none struct{}
 
-// A route is one operation.
+// A route is one operation of the API.
 type route struct {
 	id, method, path string
 	segments         []string
@@ -31,21 +31,24 @@ type route struct {
 	answer      reflect.Type
 	serve       func(*call) error
 
-	// sends is set where the gateway must have webhook_dispatch.
+	// sends is set if the route exists only on a gateway with webhook_dispatch.
 	sends bool
-	// mayCreate is set where the answer is a 201 if the call created something.
+	// mayCreate is set if the status becomes 201 when the call has created something.
 	mayCreate bool
-	// makesMessage is set where the idempotency key is kept with a message.
+	// makesMessage is set if the route publishes a message. Its Idempotency-Key is then stored with the message,
+	// and no response is stored.
 	makesMessage bool
-	// inSteps is set where the work is too long for one transaction, and is harmless to repeat.
+	// inSteps is set if the work takes several transactions. It cannot commit together with its Idempotency-Key,
+	// so it must be harmless to repeat.
 	inSteps bool
-	// largeBody, if set, is the limit in place of maxBody.
+	// largeBody, if set, replaces maxBody as the limit on the body's size.
 	largeBody int64
-	// bodyLimit, if set, follows max_payload.
+	// bodyLimit, if set, computes the limit on the body's size from max_payload.
 	bodyLimit func(maxPayload int64) int64
 }
 
-// op makes a route of a function from a query and a body to an answer.
+// op builds a route from a handler. The handler's types say how the query and the body are decoded and the
+// response is encoded, and describe all three in the OpenAPI document.
 func op[Query, Body, Answer any](id, pattern string, needs manage.Capability, status int, run func(*call, *Query, *Body) (Answer, error), summary string) *route {
 	r := &route{id: id, needs: needs, status: status, summary: summary,
 		query: formOf(reflect.TypeFor[Query]()), body: formOf(reflect.TypeFor[Body]()), answer: reflect.TypeFor[Answer]()}
@@ -89,7 +92,7 @@ func (r *route) makingMessage(bodyLimit func(maxPayload int64) int64) *route {
 	return r
 }
 
-func (r *route) takingSteps() *route {
+func (r *route) inSeveralTransactions() *route {
 	r.inSteps = true
 	return r
 }
@@ -99,12 +102,12 @@ func (r *route) withBodyUpTo(bytes int64) *route {
 	return r
 }
 
-// hasBody reports whether the route reads one.
+// hasBody reports whether the route reads a request body.
 func (r *route) hasBody() bool { return len(r.body.fields) > 0 || r.bodyLimit != nil }
 
 func (c *call) decode(query, body any) error {
 	if c.route.needs == public {
-		return nil // a probe may add a query, to get past a cache
+		return nil // any query is ignored, since a health check may add one to bypass a cache
 	}
 	if err := c.route.query.decodeQuery(c.r.URL.RawQuery, query); err != nil || !c.route.hasBody() {
 		return err
@@ -115,7 +118,7 @@ func (c *call) decode(query, body any) error {
 	return c.route.body.decodeBody(c.body, body)
 }
 
-// pathValues are what stands in a path for a route's {names}.
+// pathValues are the path parameters of a request, such as {app}.
 type pathValues struct{ app, endpoint, message, attempt, eventType, task, source, destination, receipt, tenant string }
 
 func (p *pathValues) named(segment string) *string {
@@ -148,8 +151,9 @@ func (r *route) matches(segments []string) bool {
 	return slices.EqualFunc(r.segments, segments, func(want, got string) bool { return want == got || want[0] == '{' && got != "" })
 }
 
-// findRoute splits the path before it decodes it, so that no id can lead to
-// another operation. Unlike http.ServeMux, it never redirects.
+// findRoute sets the call's route and path parameters. It splits the path before it unescapes it, so that an
+// id with an escaped slash cannot select another route. http.ServeMux is not used, because it redirects some
+// paths.
 func (c *call) findRoute() error {
 	// Older SDKs end each path with a slash.
 	path := strings.TrimSuffix(strings.TrimPrefix(c.r.URL.EscapedPath(), "/"), "/")

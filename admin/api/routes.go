@@ -10,7 +10,8 @@ const (
 	openAPIPath = v1 + "/openapi.json"
 )
 
-// routes is set by init, as one of them describes them all.
+// routes is filled in by init. As a plain initializer it would be an initialization cycle, because the OpenAPI
+// route reads routes.
 var routes []*route
 
 func init() {
@@ -38,7 +39,7 @@ func init() {
 		op("listMessages", "GET "+app+"/msg", view, 200, listMessages, "List messages"),
 		op("getMessage", "GET "+message, view, 200, getMessage, "Get a message"),
 		op("deletePayload", "DELETE "+message+"/content", operator, 204, deletePayload, "Erase a message's payload"),
-		op("deletePayloads", "POST "+app+"/msg/bulk-expunge", operator, 200, deletePayloads, "Erase several messages' payloads").takingSteps(),
+		op("deletePayloads", "POST "+app+"/msg/bulk-expunge", operator, 200, deletePayloads, "Erase several messages' payloads").inSeveralTransactions(),
 		op("deleteAllPayloads", "POST "+app+"/msg/expunge-all-contents", operator, 202, deleteAllPayloads, "Erase all of an application's payloads"),
 
 		op("createApplication", "POST "+v1+"/app", operator, 200, createApplication, "Create an application").orCreated(),
@@ -90,7 +91,7 @@ func init() {
 		op("patchEventType", "PATCH "+eventType, operator, 200, patchEventType, "Change an event type"),
 		op("deleteEventType", "DELETE "+eventType, operator, 204, deleteEventType, "Archive or remove an event type"),
 		op("importEventTypes", "POST "+v1+"/event-type/import/openapi", operator, 200, importEventTypes, "Import the webhooks of an OpenAPI document").
-			takingSteps().withBodyUpTo(manage.MaxImportBytes),
+			inSeveralTransactions().withBodyUpTo(manage.MaxImportBytes),
 
 		op("createToken", "POST "+v1+"/auth/app-portal-access/{app}", operator, 200, createToken, "Make an application's token and portal link"),
 		op("expireTokens", "POST "+v1+"/auth/app/{app}/expire-all", operator, 204, expireTokens, "Revoke an application's tokens"),

@@ -8,10 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
 	inboundstore "github.com/caddywebhooks/caddy-webhooks/inbound/store"
-
-	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/internal/jsonscan"
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
@@ -43,7 +42,8 @@ type schema struct {
 
 const maxSeconds = int(manage.MaxLifetime / time.Second)
 
-// limits state in the document what package manage checks.
+// limits are the constraints that a field's "limit" tag can name. They only document the API: package manage
+// enforces them.
 var limits = map[string]*schema{
 	"actorType":      {Enum: []string{"token", "link"}},
 	"pem":            {Description: fmt.Sprintf("PEM text of at most %d bytes.", outbound.MaxPEM)},
@@ -76,7 +76,7 @@ var limits = map[string]*schema{
 	"spec":           {Type: []string{"object"}, Description: fmt.Sprintf("An OpenAPI document with 1 to %d webhooks.", manage.MaxImported)},
 	"specRaw":        {Description: "In place of spec, its text in JSON or YAML."},
 	"sessions":       {MaxItems: manage.MaxSessions, Items: &schema{MaxLength: manage.MaxLabel}},
-	"capabilities":   {Items: &schema{Enum: strings.Split(manage.LinkCapabilities.String(), ",")}},
+	"capabilities":   {Items: &schema{Enum: strings.Split(manage.AppTokenCapabilities.String(), ",")}},
 	"throttleRate":   {Minimum: new(0), Maximum: manage.MaxThrottleRate},
 	"version":        {Minimum: new(1), Maximum: 1},
 	"index":          {Minimum: new(0)},
@@ -99,9 +99,9 @@ var limits = map[string]*schema{
 	"triggerType":    {Minimum: new(0), Maximum: 1},
 }
 
-// typed returns a copy of a limit, which may be nil, with the JSON type of t.
-// structure describes a struct.
-func typed(t reflect.Type, limit *schema, structure func(reflect.Type) *schema) *schema {
+// schemaFor returns the schema of the Go type t, with the constraints in limit, which may be nil. It calls
+// structure for the schema of a struct.
+func schemaFor(t reflect.Type, limit *schema, structure func(reflect.Type) *schema) *schema {
 	s := *cmp.Or(limit, &schema{})
 	switch {
 	case t == reflect.TypeFor[json.RawMessage]():
@@ -110,11 +110,11 @@ func typed(t reflect.Type, limit *schema, structure func(reflect.Type) *schema) 
 	case t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t.Elem() != reflect.TypeFor[time.Time](), t.Kind() == reflect.Struct:
 		return structure(t)
 	case t.Kind() == reflect.Pointer:
-		return nullable(typed(t.Elem(), limit, structure))
+		return nullable(schemaFor(t.Elem(), limit, structure))
 	case t.Kind() == reflect.Slice:
-		s.Type, s.Items = []string{"array"}, typed(t.Elem(), s.Items, structure)
+		s.Type, s.Items = []string{"array"}, schemaFor(t.Elem(), s.Items, structure)
 	case t.Kind() == reflect.Map:
-		s.Type, s.Values = []string{"object"}, typed(t.Elem(), s.Values, structure)
+		s.Type, s.Values = []string{"object"}, schemaFor(t.Elem(), s.Values, structure)
 	case t.Kind() == reflect.String:
 		s.Type = []string{"string"}
 	case t.Kind() == reflect.Bool:
@@ -132,12 +132,13 @@ func nullable(s *schema) *schema {
 	return s
 }
 
-// input describes a field of a request, or returns nil for one that sets nothing.
+// input describes a field of a request. It returns nil for a field that is accepted and ignored, which the
+// document leaves out.
 func (c *components) input(f *formField) *schema {
 	if f.kind == reflect.TypeFor[unsupported]() || f.kind == reflect.TypeFor[echoed]() {
 		return nil
 	}
-	s := typed(f.kind, limits[f.limit], func(t reflect.Type) *schema { return c.object(formOf(t)) })
+	s := schemaFor(f.kind, limits[f.limit], func(t reflect.Type) *schema { return c.object(formOf(t)) })
 	if f.nonempty && s.Items != nil {
 		s.MinItems = 1
 	}
@@ -157,13 +158,13 @@ func (c *components) object(f *form) *schema {
 	return s
 }
 
-// output describes an answer. Each struct but a list becomes a component.
+// output describes a response. Each struct becomes a named component, except the page of a list.
 func (c *components) output(t reflect.Type) *schema {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
 	if t.Kind() == reflect.Slice && t != reflect.TypeFor[json.RawMessage]() {
-		return typed(t, nil, c.output)
+		return schemaFor(t, nil, c.output)
 	}
 	if t.Kind() != reflect.Struct || t == reflect.TypeFor[none]() {
 		return &schema{Type: []string{"object"}}
@@ -174,7 +175,7 @@ func (c *components) output(t reflect.Type) *schema {
 		if name == "" {
 			continue
 		}
-		s.Properties[name] = typed(field.Type, limits[field.Tag.Get("limit")], c.output)
+		s.Properties[name] = schemaFor(field.Type, limits[field.Tag.Get("limit")], c.output)
 		if name == "eventTypes" || name == "filterTypes" || name == "channels" || name == "tags" {
 			nullable(s.Properties[name]) // null is "no filter", or "none"
 		}

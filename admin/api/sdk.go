@@ -1,7 +1,8 @@
 package api
 
 import (
-	"bytes"
+	"encoding/json"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -11,8 +12,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// Svix's API has changed in ways that no one answer can serve: some of its
-// official SDKs fail on what others require. This file has all of those cases.
+// Svix's API has changed over time, and some of its official SDKs fail on a response that others require. This
+// file has every case in which a response depends on the SDK's language and version.
 
 // An sdk is the official SDK that made a request. The zero value is any other caller.
 type sdk struct {
@@ -38,8 +39,8 @@ func (s sdk) before(major, minor int) bool {
 	return s.language != "" && slices.Compare(s.version[:], []int{major, minor}) < 0
 }
 
-// needsNoContent reports whether the SDK wants a 204 from a route whose answer has a body.
-// Where they expect none, those for Kotlin and C# read any body as a boolean, and fail.
+// needsNoContent reports whether the SDK needs a 204 from a route that normally responds with a body. When the
+// Kotlin and C# SDKs expect no body, they try to decode any body as a boolean, and fail.
 func (s sdk) needsNoContent(r *route) bool {
 	switch r.id {
 	case "rotateSecret":
@@ -50,8 +51,9 @@ func (s sdk) needsNoContent(r *route) bool {
 	return false
 }
 
-// heldAs returns the state that held deliveries are shown in. An older SDK fails
-// on a whole list that has their status. Like the abandoned, they wait to be recovered.
+// heldAs returns the state in which this caller is shown held deliveries. An SDK before 1.95 does not know
+// their status, and fails on a whole list that contains it. It is shown them as abandoned, since both kinds
+// wait to be recovered.
 func (c *call) heldAs() outbound.State {
 	if c.sdk.before(1, 95) && !strings.EqualFold(c.r.URL.Query().Get("expanded_statuses"), "true") {
 		return outbound.Abandoned
@@ -59,7 +61,8 @@ func (c *call) heldAs() outbound.State {
 	return outbound.Held
 }
 
-// needsPlainObjects reports whether the SDK may fail on a payload that is other JSON. That for JavaScript takes any.
+// needsPlainObjects reports whether the SDK may fail on a payload for which isPlainObject is false. Only the
+// JavaScript SDK can decode any JSON.
 func (s sdk) needsPlainObjects() bool { return s.language != "" && s.language != "javascript" }
 
 // refusesUnknownFields reports whether the SDK fails on any field that its models lack.
@@ -72,7 +75,8 @@ const (
 	strictEndpoint = "id uid url description disabled filterTypes channels rateLimit version createdAt updatedAt"
 )
 
-// strictFields are all that such an SDK knows of each answer that has more.
+// strictFields lists, for each type of response, the fields that are known to the SDKs for which
+// refusesUnknownFields is true. A type that is not listed has no other fields.
 var strictFields = map[reflect.Type]string{
 	reflect.TypeFor[*messageOut]():        strictMessage,
 	reflect.TypeFor[endpointMessageOut](): strictMessage + " status nextAttempt",
@@ -85,7 +89,8 @@ var strictFields = map[reflect.Type]string{
 	reflect.TypeFor[taskOut]():            "id status task",
 }
 
-// fit returns an answer, or an item of a list, as the caller can read it. t is the type that it was encoded from.
+// fit removes the fields that the caller's SDK would refuse from an encoded response or item of a list. t is
+// the Go type that object was encoded from.
 func (c *call) fit(t reflect.Type, object []byte) []byte {
 	if !c.sdk.refusesUnknownFields() || strictFields[t] == "" {
 		return object
@@ -94,15 +99,13 @@ func (c *call) fit(t reflect.Type, object []byte) []byte {
 	if c.route.id == "getTask" {
 		known = append(known, "data")
 	}
-	var kept [][]byte
-	for quoted, value := range members(bytes.TrimSpace(object)) {
-		name, _ := unquote(quoted)
-		if name == "msg" {
-			value = bytes.TrimSpace(c.fit(reflect.TypeFor[*messageOut](), value))
-		}
-		if slices.Contains(known, name) {
-			kept = append(kept, slices.Concat(quoted, []byte(":"), value))
-		}
+	// Neither call can fail, because object is this package's own encoding of a struct.
+	var fields map[string]json.RawMessage
+	_ = json.Unmarshal(object, &fields)
+	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return !slices.Contains(known, name) })
+	if message, ok := fields["msg"]; ok {
+		fields["msg"] = c.fit(reflect.TypeFor[*messageOut](), message)
 	}
-	return slices.Concat([]byte("{"), bytes.Join(kept, []byte(",")), []byte("}\n"))
+	fitted, _ := marshal(fields)
+	return fitted
 }

@@ -13,7 +13,7 @@ type sourceOut struct {
 	Name string `json:"name"`
 	// Scheme is null for a source that is not in this node's config.
 	Scheme *string `json:"scheme"`
-	// HasTenants is set if this node's config gives it the option tenants.
+	// HasTenants is set if the source has the option "tenants" in this node's config.
 	HasTenants bool `json:"hasTenants"`
 	// Counts are of the receipts of the last 24 hours.
 	Counts       countsOut  `json:"counts"`
@@ -76,7 +76,8 @@ type handshakeOut struct {
 
 type handshakeTokenOut struct {
 	Token string `json:"token"`
-	// Verified is always false: anyone can send a token, and only the sender's own page can tell which is right.
+	// Verified is always false. Anyone can post a token, and only the provider's own settings page can tell which
+	// one is real.
 	Verified  bool      `json:"verified"`
 	Tenant    *string   `json:"tenant"`
 	Timestamp time.Time `json:"timestamp"`

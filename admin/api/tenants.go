@@ -8,7 +8,7 @@ import (
 
 type tenantOut struct {
 	Name string `json:"name"`
-	// SecretCount is all that is told of its secrets.
+	// SecretCount is the number of the tenant's secrets. The secrets themselves are write-only.
 	SecretCount int       `json:"secretCount"`
 	CreatedAt   time.Time `json:"createdAt"`
 	UpdatedAt   time.Time `json:"updatedAt"`

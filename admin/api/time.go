@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// sdkTime has a date, a time to the minute, any seconds, and the sign, hours and minutes of any offset.
-// The sign may be a space, which is what a query makes of a '+' that is not escaped.
+// sdkTime captures the date, the hour and minute, optional seconds, and the sign, hours and minutes of an
+// optional offset. The sign may be a space, because an unescaped '+' in a query is decoded as one.
 var sdkTime = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?(?:[Zz]| UTC| ?([-+ ])(\d\d):?(\d\d))?$`)
 
 // parseTime reads RFC 3339, and what the SDKs' languages write in its place. Java

@@ -9,27 +9,14 @@ import (
 )
 
 type applicationForm struct {
-	// Of is nil for a new application.
+	// Of is the application that is being edited, or nil for a new one.
 	Of        *outbound.Application
 	Name, UID string
-	// Updated is when the application had last been changed as the form was opened.
+	// Updated is the application's Updated time when the form was opened, for optimistic locking.
 	Updated string
-	// Theirs is set if somebody else has changed it since.
-	Theirs  []difference
-	Problem *manage.Problem
-}
-
-// A difference is a field that is stored with another value than a form has.
-type difference struct{ Label, Stored string }
-
-// differences takes each field's label, its stored value and its typed one.
-func differences(fields ...[3]string) (found []difference) {
-	for _, f := range fields {
-		if f[1] != f[2] {
-			found = append(found, difference{f[0], f[1]})
-		}
-	}
-	return found
+	// Conflicts is set if somebody else has changed the application since the form was opened.
+	Conflicts []difference
+	Problem   *manage.Problem
 }
 
 func (v *visit) newApplication() error { return v.showApplicationForm(applicationForm{}) }
@@ -42,12 +29,9 @@ func (v *visit) showApplicationForm(form applicationForm) error {
 	if err := v.session.Require(manage.Operate); err != nil {
 		return err
 	}
-	p := page{Name: "application_form", Title: "New application", Tab: "apps"}
+	p := page{Name: "application_form", Title: "New application", Tab: "apps", status: statusOf(form.Problem)}
 	if form.Of != nil {
 		p.Title = "Edit application"
-	}
-	if form.Problem != nil {
-		p.status = form.Problem.Status
 	}
 	return v.render(p, form)
 }
@@ -55,7 +39,7 @@ func (v *visit) showApplicationForm(form applicationForm) error {
 func (v *visit) createApplication() error {
 	form := applicationForm{Name: v.field("name"), UID: v.field("uid")}
 	app, _, err := v.session.CreateApplication(v.r.Context(), manage.ApplicationFields{Name: &form.Name, UID: &form.UID}, false)
-	if form.Problem = v.refusal(err); form.Problem != nil {
+	if form.Problem = v.formProblem(err); form.Problem != nil {
 		return v.showApplicationForm(form)
 	} else if err != nil {
 		return err
@@ -73,12 +57,12 @@ func (v *visit) updateApplication() error {
 	if err == nil {
 		return v.redirect(appPath(v.app.ID), "saved")
 	}
-	if form.Problem = v.refusal(err); form.Problem == nil {
+	if form.Problem = v.formProblem(err); form.Problem == nil {
 		return err
 	}
 	if errors.Is(err, manage.ErrChangedMeanwhile) {
 		form.Updated = v.app.Updated.Format(time.RFC3339Nano)
-		form.Theirs = differences([3]string{"Name", v.app.Name, form.Name}, [3]string{"Uid", v.app.UID, form.UID})
+		form.Conflicts = differences([3]string{"Name", v.app.Name, form.Name}, [3]string{"Uid", v.app.UID, form.UID})
 	}
 	return v.showApplicationForm(form)
 }

@@ -51,18 +51,18 @@ func (v *visit) applicationRows(apps []*outbound.Application) ([]applicationRow,
 }
 
 type applicationView struct {
-	figures
-	Endpoints []health
-	// Reserved is set for the gateway's own applications, and HasPortal if links can be made.
+	deliveryStats
+	Endpoints []endpointHealth
+	// Reserved is set for the gateway's own applications. HasPortal is set if the config has a portal_url.
 	Reserved, HasPortal bool
 }
 
 func (v *visit) application() error {
-	f, standings, err := v.figures(v.app.ID)
+	f, standings, err := v.deliveryStats(v.app.ID)
 	if err != nil {
 		return err
 	}
-	endpoints, err := everything(func(p paging.Page) (paging.List[*outbound.Endpoint], error) {
+	endpoints, err := allPages(func(p paging.Page) (paging.List[*outbound.Endpoint], error) {
 		list, err := v.session.Endpoints(v.r.Context(), v.appRef(), p)
 		for _, e := range list.Items {
 			e.Metadata = nil // can be large, and is not shown
@@ -72,21 +72,22 @@ func (v *visit) application() error {
 	if err != nil {
 		return err
 	}
-	view := applicationView{figures: f, Reserved: outbound.Reserved(v.app.UID), HasPortal: v.svc.Settings().PortalURL != ""}
+	view := applicationView{deliveryStats: f, Reserved: outbound.Reserved(v.app.UID), HasPortal: v.svc.Settings().PortalURL != ""}
 	for _, s := range standings {
 		if i := slices.IndexFunc(endpoints, func(e *outbound.Endpoint) bool { return e.ID == s.Endpoint }); i >= 0 {
-			view.Endpoints = append(view.Endpoints, health{Standing: s, To: endpoints[i]})
+			view.Endpoints = append(view.Endpoints, endpointHealth{Standing: s, To: endpoints[i]})
 		}
 	}
 	return v.render(page{Name: "application", Title: "Endpoints", Tab: "endpoints", Refresh: 10}, view)
 }
 
 type linkView struct {
-	manage.Access
+	manage.IssuedToken
 	ReadOnly bool
 }
 
-// portalLink answers with the link itself, which cannot be read again.
+// portalLink creates a portal link. It renders the link and does not redirect, because the token cannot be
+// read again.
 func (v *visit) portalLink() error {
 	if err := v.session.Require(manage.Operate); err != nil {
 		return err

@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// assetVersion changes with any asset, so browsers may keep them for good.
+// assetVersion is a hash of the embedded assets. It is in their URLs, so browsers may cache them forever.
 var assetVersion = sync.OnceValue(func() string {
 	sum := sha256.New()
 	names, _ := fs.Glob(files, "assets/*")
@@ -19,10 +19,11 @@ var assetVersion = sync.OnceValue(func() string {
 	return fmt.Sprintf("%.6x", sum.Sum(nil))
 })
 
-// assetTypes does not ask the system, whose table may be wrong.
+// assetTypes replaces mime.TypeByExtension, which reads a table from the operating system that may be wrong.
 var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 
-// logoPolicy lets an SVG logo have styles. Opened as a page, it runs no script and has no origin.
+// logoPolicy is the Content-Security-Policy of the brand's logo. It lets an SVG use inline styles. If the SVG
+// is opened as a page, it can run no script and is sandboxed away from the site's origin.
 const logoPolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; font-src data:; sandbox"
 
 func (v *visit) asset() (err error) {
@@ -41,7 +42,7 @@ func (v *visit) asset() (err error) {
 		}
 	}
 	header.Set("Content-Type", contentType)
-	if v.r.FormValue("v") == v.version { // during an upgrade, another node may have made the page
+	if v.r.FormValue("v") == v.version { // during a rolling upgrade, a page may ask for another node's version
 		header.Set("Cache-Control", "public, max-age=31536000, immutable")
 	}
 	_, _ = v.w.Write(content)

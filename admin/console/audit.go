@@ -18,7 +18,7 @@ type auditView struct {
 
 type auditRow struct {
 	audit.Entry
-	// App is nil if the entry is about none, or that has been deleted.
+	// App is nil if the entry is not about an application, or the application has been deleted.
 	App *outbound.Application
 }
 
@@ -27,7 +27,7 @@ func (v *visit) audit() error {
 	view := auditView{AuditFilter: manage.AuditFilter{Application: typed("app"), Actor: typed("actor"), Action: typed("action")}}
 	p := page{Name: "audit", Title: "Audit log", Tab: "audit"}
 	list, err := v.session.Audit(v.r.Context(), view.AuditFilter, v.listPage())
-	if view.Problem = v.refusal(err); view.Problem != nil {
+	if view.Problem = v.formProblem(err); view.Problem != nil {
 		p.status = view.Problem.Status
 		return v.render(p, view)
 	} else if err != nil {
@@ -37,7 +37,7 @@ func (v *visit) audit() error {
 	for _, e := range list.Items {
 		row := auditRow{Entry: e}
 		if e.Application != 0 {
-			if row.App, err = optional(v.store.Application(v.r.Context(), outbound.ApplicationIDs.Format(e.Application))); err != nil {
+			if row.App, err = nilIfNotFound(v.store.Application(v.r.Context(), outbound.ApplicationIDs.Format(e.Application))); err != nil {
 				return err
 			}
 		}

@@ -7,13 +7,13 @@ import (
 	"math"
 )
 
-// A Brand is how a service shows the portal as its own. The zero value is the gateway's own look.
+// A Brand is the operator's own name, logo and colour for the portal. The zero value is the default look.
 type Brand struct {
 	Name string
 	// Logo is an image of the media type LogoType.
 	Logo     []byte
 	LogoType string
-	// Color has no alpha if none was chosen.
+	// Color is the accent colour. Its alpha is 0 if none was configured.
 	Color color.RGBA
 	// FrameAncestors are the origins that may show the portal in a frame.
 	FrameAncestors []string
@@ -21,12 +21,13 @@ type Brand struct {
 	PublicCatalogue bool
 }
 
-// version changes with the assets that the brand makes.
+// version is a hash of the brand's style sheet and logo.
 func (b Brand) version() string {
 	return fmt.Sprintf("%.4x", sha256.Sum256(append(b.styles(), b.Logo...)))
 }
 
-// The darkest background of the light theme, and the lightest of the dark one, as base.css has them.
+// The backgrounds that give text the least contrast: the darkest in the light theme, and the lightest in the
+// dark theme. They must match base.css.
 var (
 	lightSurface = color.RGBA{0xf4, 0xf5, 0xf8, 0xff}
 	darkSurface  = color.RGBA{0x17, 0x1a, 0x21, 0xff}
@@ -34,11 +35,12 @@ var (
 	black        = color.RGBA{0, 0, 0, 0xff}
 )
 
-// linkContrast is above the 4.5 that WCAG asks of text, as badges put the colour on a tint of itself.
+// linkContrast is the minimum contrast ratio for links. It is above the 4.5 that WCAG requires for text,
+// because a badge shows the same colour on a background that is tinted with it.
 const linkContrast = 5.6
 
-// styles returns the style sheet that follows the others. Buttons have the colour as it
-// is. Links and bars have it only as light or as dark as can be read in each theme.
+// styles returns the style sheet that overrides the default colours. Buttons use the brand's colour unchanged.
+// For links and chart bars it is darkened or lightened just enough to be legible in each theme.
 func (b Brand) styles() []byte {
 	if b.Color.A == 0 {
 		return nil
@@ -66,7 +68,7 @@ func mixUntil(c, towards, background color.RGBA, least float64) color.RGBA {
 	return mixed
 }
 
-// contrast is the ratio that WCAG 2 defines, from 1 to 21.
+// contrast returns the contrast ratio of two colours as WCAG 2 defines it, from 1 to 21.
 func contrast(a, b color.RGBA) float64 {
 	x, y := luminance(a)+0.05, luminance(b)+0.05
 	return max(x, y) / min(x, y)

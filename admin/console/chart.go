@@ -27,29 +27,30 @@ func periodOf(r *http.Request) period {
 	return periods[0]
 }
 
-// A tally is what succeeded and what failed in a span of time.
+// A tally counts the successes and the failures in the period that begins at Start.
 type tally struct {
 	Start             time.Time
 	Succeeded, Failed int64
 }
 
-// chartWords say what a chart counts. Empty is followed by the period's label.
-type chartWords struct{ Title, Succeeded, OneFailed, Failed, Icon, Empty, Hint string }
+// chartLabels are the texts of a chart. Empty is shown if there is no data, followed by the period's label.
+type chartLabels struct{ Title, Succeeded, OneFailed, Failed, Icon, Empty, Hint string }
 
 // A chart is successes and failures over time, as stacked bars.
 type chart struct {
-	// Page is the address of the page that it is on.
+	// Page is the URL of the page that shows the chart.
 	Page              string
-	Words             chartWords
+	Labels            chartLabels
 	Period            period
 	Periods           []period
 	Succeeded, Failed int64
-	// Top is the number at the top of the scale, and Middle half of it.
+	// Top and Middle are the values at the top and the middle of the vertical axis.
 	Top, Middle int64
 	Bars        []bar
 }
 
-// A bar's measures are percentages of the plot.
+// A bar is one column of the chart. Slot is the whole column, and Good and Bad are its two stacked parts.
+// Their coordinates are percentages of the plot's size.
 type bar struct {
 	tally
 	Slot, Good, Bad box
@@ -57,10 +58,10 @@ type bar struct {
 
 type box struct{ X, Y, Width, Height float64 }
 
-// chart returns the chart of this page, from a tally for each hour of its period.
-func (v *visit) chart(words chartWords, hours []tally) chart {
+// chart builds the current page's chart from one tally for each hour of the chosen period.
+func (v *visit) chart(labels chartLabels, hours []tally) chart {
 	c := newChart(periodOf(v.r), hours)
-	c.Words, c.Page = words, "./"+localPath(v.r.URL.Path)
+	c.Labels, c.Page = labels, "./"+localPath(v.r.URL.Path)
 	return c
 }
 
@@ -79,7 +80,7 @@ func newChart(p period, hours []tally) chart {
 	c.Top = roundUp(tallest)
 	c.Middle = c.Top / 2
 
-	// One failure among a million successes still shows.
+	// A part that is not zero has a minimum height, so that one failure among a million successes is visible.
 	const thinnest = 1.25
 	height := func(n int64) float64 {
 		if n == 0 {
@@ -97,7 +98,8 @@ func newChart(p period, hours []tally) chart {
 	return c
 }
 
-// roundUp returns the first round, even number that is n or more.
+// roundUp returns the top of an axis that fits n: the smallest round number that is at least n and can be
+// halved.
 func roundUp(n int64) int64 {
 	for scale := int64(1); ; scale *= 10 {
 		for _, digit := range []int64{2, 3, 4, 6, 8, 10} {
@@ -108,7 +110,7 @@ func roundUp(n int64) int64 {
 	}
 }
 
-// Rate is the share of attempts that succeeded. It is 100% only if all did.
+// Rate returns the percentage of attempts that succeeded. It rounds down, so it is 100% only if none failed.
 func (c chart) Rate() string {
 	if c.Succeeded+c.Failed == 0 {
 		return "–"

@@ -10,10 +10,10 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 )
 
-// taskShownFor is how long a destination's page tells of a replay or a move that has ended.
+// taskShownFor is how long a destination's page still shows a replay or a move after it has ended.
 const taskShownFor = 10 * time.Minute
 
-// A destination is where a source's queued webhooks go, and how it is doing.
+// A destination adds to a queue.Standing the methods that templates need.
 type destination struct{ *queue.Standing }
 
 func wrapDestinations(all []queue.Standing) (wrapped []destination) {
@@ -23,16 +23,16 @@ func wrapDestinations(all []queue.Standing) (wrapped []destination) {
 	return wrapped
 }
 
-// Path is that of the destination's page.
+// Path returns the path of the destination's page.
 func (d destination) Path() string { return destinationPath(d.Source, d.Name) }
 
-// Failing reports whether one of its oldest pending webhooks is being retried.
+// Failing reports whether one of the destination's oldest pending webhooks has failed and is being retried.
 func (d destination) Failing() bool { return d.Live && !d.Paused && d.Worst.Tries > 0 }
 
-// Late reports whether its attempts start long after they are due.
+// Late reports whether a due attempt has waited for longer than lateAfter.
 func (d destination) Late() bool { return d.Overdue > lateAfter }
 
-// NeedsAttention reports whether it has webhooks that are not getting through.
+// NeedsAttention reports whether the destination has webhooks that are not being delivered.
 func (d destination) NeedsAttention() bool {
 	return d.Abandoned > 0 || d.Pending > 0 && (!d.Live || d.Paused) || d.Failing() || d.Late()
 }
@@ -54,9 +54,9 @@ func (d destination) Badge() badge {
 	return badge{"good", "Active"}
 }
 
-// destinations returns all those of the source in the path.
+// destinations returns all destinations of the source that the request's path names.
 func (v *visit) destinations() ([]destination, error) {
-	all, err := everything(func(p paging.Page) (paging.List[queue.Standing], error) {
+	all, err := allPages(func(p paging.Page) (paging.List[queue.Standing], error) {
 		return v.session.Destinations(v.r.Context(), v.sourceName(), p)
 	})
 	return wrapDestinations(all), err
@@ -75,7 +75,7 @@ type destinationView struct {
 	Task *store.Task
 	// Others are the destinations that its backlog can be moved to.
 	Others []destination
-	// Receipts are those that are pending or held here, or with ShowAbandoned those.
+	// Receipts have a pending or held delivery to this destination or, if ShowAbandoned is set, an abandoned one.
 	ShowAbandoned bool
 	Receipts      []*manage.Receipt
 	Pager         pager
@@ -84,7 +84,7 @@ type destinationView struct {
 
 func (v *visit) destination() (err error) {
 	ctx := v.r.Context()
-	view := destinationView{ShowAbandoned: v.r.FormValue("show") == "abandoned", CanOperate: v.rights().Operate}
+	view := destinationView{ShowAbandoned: v.r.FormValue("show") == "abandoned", CanOperate: v.permissions().Operate}
 	if view.destination, err = v.findDestination(); err != nil {
 		return err
 	}
@@ -120,8 +120,8 @@ func (v *visit) setPaused(paused bool, done string) error {
 	return v.redirect(destinationPath(v.sourceName(), v.destinationName()), done)
 }
 
-// move leads to the destination that gets the backlog: one that has left the config
-// has no page once it is empty.
+// move redirects to the destination that receives the backlog. The old destination may have been removed from
+// the config, and then has no page once its backlog is empty.
 func (v *visit) move() error {
 	if _, err := v.session.Move(v.r.Context(), v.sourceName(), v.destinationName(), v.field("to")); err != nil {
 		return err

@@ -10,17 +10,17 @@ import (
 )
 
 type endpointView struct {
-	health
+	endpointHealth
 	history
 	Recovery *recovery
 	Headers  manage.Headers
 	TLS      outbound.TLS
 	OAuth    outbound.OAuth
-	// Portal is set for a customer, who is told nothing of the config.
+	// Portal is set for a customer. The portal's wording never mentions the config.
 	Portal bool
-	// Secret is nil until it is asked for.
+	// Secret is nil unless the visitor has asked to reveal it.
 	Secret *manage.Secret
-	// Can is the visitor's rights, less what this kind of endpoint does not allow.
+	// Can says which actions to offer: those that both the visitor's permissions and this kind of endpoint allow.
 	Can struct{ Edit, Switch, Delete, Test, Send, SeeSecret, Rotate bool }
 	// TestTypes are event types to suggest for a test. There is at least one.
 	TestTypes []string
@@ -29,10 +29,10 @@ type endpointView struct {
 func (v *visit) endpoint() (err error) {
 	ctx := v.r.Context()
 	view := endpointView{Portal: v.portal}
-	if view.health, err = v.health(); err != nil {
+	if view.endpointHealth, err = v.endpointHealth(); err != nil {
 		return err
 	}
-	e, can := view.To, v.rights()
+	e, can := view.To, v.permissions()
 	own, switchable := e.Kind == outbound.Customer, !e.Kind.Internal() && e.Disabled != outbound.DisabledRemoved
 	view.Can.Edit, view.Can.Rotate = can.Manage && own, can.Rotate && own
 	view.Can.Switch = can.Manage && switchable
@@ -57,7 +57,7 @@ func (v *visit) endpoint() (err error) {
 	if view.OAuth, err = v.session.OAuth(ctx, v.appRef(), v.endpointRef()); err != nil {
 		return err
 	}
-	if view.Recovery, err = v.recovery(view.health); err != nil {
+	if view.Recovery, err = v.recovery(view.endpointHealth); err != nil {
 		return err
 	}
 	if view.history, err = v.history(e, view.Can.Send); err != nil {
@@ -75,7 +75,8 @@ func (v *visit) endpoint() (err error) {
 	return v.render(p, view)
 }
 
-func (v *visit) health() (h health, err error) {
+// endpointHealth loads the endpoint that the request's path names, with its backlog and its outage.
+func (v *visit) endpointHealth() (h endpointHealth, err error) {
 	ctx := v.r.Context()
 	if h.To, err = v.session.Endpoint(ctx, v.appRef(), v.endpointRef()); err != nil {
 		return h, err
@@ -93,6 +94,8 @@ func (v *visit) health() (h health, err error) {
 	return h, err
 }
 
+// testTypes returns the event types to offer for a test message: a generic one, and those that the endpoint
+// subscribes to.
 func (v *visit) testTypes(e *outbound.Endpoint) (names []string, err error) {
 	catalogue, err := v.catalogue()
 	for _, t := range catalogue {

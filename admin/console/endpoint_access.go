@@ -8,25 +8,25 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// An accessView is the forms for how the gateway proves itself to an endpoint. Each is saved alone.
+// An accessView is the Authentication page. It has a separate form each for TLS, OAuth and the legacy secret.
 type accessView struct {
 	To *outbound.Endpoint
-	// TLS and OAuth have no private part, unless that was typed into a form which is shown again.
+	// TLS and OAuth never have a stored key or secret. They have a typed one when a refused form is shown again.
 	TLS              outbound.TLS
 	OAuth            outbound.OAuth
 	Legacy           string
 	HasTLS, HasOAuth bool
-	// OffersLegacy is set if a legacy secret would be used, or the endpoint has one.
+	// OffersLegacy is set if the config has a legacy_signature, or the endpoint already has a legacy secret.
 	OffersLegacy bool
 	// Refused names the form that Problem is about.
 	Refused string
 	Problem *manage.Problem
 }
 
-// Scopes returns them as they are typed.
+// Scopes returns the OAuth scopes as the form shows them.
 func (a accessView) Scopes() string { return strings.Join(a.OAuth.Scopes, " ") }
 
-// ProblemOf returns the Problem if it is about a form.
+// ProblemOf returns Problem if it is about the named form, and otherwise nil.
 func (a accessView) ProblemOf(form string) *manage.Problem {
 	if form != a.Refused {
 		return nil
@@ -74,7 +74,7 @@ func (v *visit) saveAccess(form string, save func() error, restoreTyped func(*ac
 	if revision := v.formRevision(); revision != nil && *revision != view.To.Revision {
 		err = manage.ErrChangedMeanwhile
 	}
-	if view.Refused, view.Problem = form, v.refusal(err); view.Problem == nil {
+	if view.Refused, view.Problem = form, v.formProblem(err); view.Problem == nil {
 		return err
 	}
 	if v.field("remove") == "" || !errors.Is(err, manage.ErrChangedMeanwhile) {
@@ -107,7 +107,7 @@ func (v *visit) saveOAuth() error {
 }
 
 func (v *visit) saveLegacySecret() error {
-	typed := v.r.PostFormValue("legacy_secret") // any text, so its spaces count
+	typed := v.r.PostFormValue("legacy_secret") // not trimmed, because spaces can be part of the secret
 	return v.saveAccess("legacy", func() error {
 		if v.field("remove") != "" {
 			typed = ""

@@ -9,7 +9,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// backToEndpoint ends an action on the endpoint's page, unless it failed.
+// backToEndpoint returns err if an action failed. Otherwise it redirects to the endpoint's page, with the
+// notice that done names.
 func (v *visit) backToEndpoint(done string, err error) error {
 	if err != nil {
 		return err
@@ -24,7 +25,7 @@ func (v *visit) setDisabled(disabled bool) error {
 
 func (v *visit) disable() error { return v.backToEndpoint("disabled", v.setDisabled(true)) }
 
-// enable also sends what the endpoint has missed, if the form asks for that.
+// enable enables an endpoint. If the form asks for it, it also sends the held and abandoned deliveries.
 func (v *visit) enable() error {
 	if v.field("recover") == "" {
 		return v.backToEndpoint("enabled", v.setDisabled(false))
@@ -66,7 +67,8 @@ func (v *visit) sendTest() error {
 func (v *visit) resend() error { return v.actOnDelivery("resent", v.session.Resend) }
 func (v *visit) skip() error   { return v.actOnDelivery("skipped", v.session.Skip) }
 
-// actOnDelivery leads back to the page that the form was on: the message's or the endpoint's.
+// actOnDelivery runs an action on one delivery, and redirects to the page that the form was on: the message's
+// or the endpoint's.
 func (v *visit) actOnDelivery(done string, act func(ctx context.Context, app, message, endpoint string) error) error {
 	message := v.field("message")
 	err := act(v.r.Context(), v.appRef(), message, v.endpointRef())

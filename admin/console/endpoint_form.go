@@ -13,27 +13,29 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// masked stands in the form for a header's value that is never shown. Sent
-// back as it is, it keeps that value.
+// masked replaces the value of a write-only header in the form. If it is posted back unchanged, the stored
+// value is kept.
 const masked = "••••••••"
 
-// An endpointForm is the fields as they are typed.
+// An endpointForm holds the text of the form that adds or edits an endpoint.
 type endpointForm struct {
-	// Of is nil for a new endpoint. Revision is the one that the form was opened at.
+	// Of is the endpoint that is being edited, or nil for a new one. Revision is its revision when the form was
+	// opened, for optimistic locking.
 	Of                                                 *outbound.Endpoint
 	Revision                                           string
 	URL, Description, Channels, Rate, Timeout, Headers string
 	Ordered, DropCredentials                           bool
-	// eventTypes is shown as Choices, and what the catalogue lacks as OtherTypes.
+	// eventTypes is the endpoint's filter. The form shows the catalogue's types as checkboxes (Choices), and any
+	// others in a text field (OtherTypes).
 	eventTypes []string
 	Choices    []choice
 	OtherTypes string
-	// Theirs is set if somebody else has changed the endpoint since the form was opened.
-	Theirs  []difference
-	Problem *manage.Problem
+	// Conflicts is set if somebody else has changed the endpoint since the form was opened.
+	Conflicts []difference
+	Problem   *manage.Problem
 }
 
-// HasCredentials reports whether a user name and password came in the endpoint's URL.
+// HasCredentials reports whether the endpoint has a stored user name and password, from its URL.
 func (form endpointForm) HasCredentials() bool { return form.Of != nil && form.Of.Secrets.Basic != nil }
 
 type choice struct {
@@ -51,7 +53,8 @@ func (v *visit) editEndpoint() error {
 	return v.showEndpointForm(form)
 }
 
-// storedForm returns the form of the endpoint in the path, as that stands. Its Of has the secrets.
+// storedForm returns the form filled in from the stored endpoint. Its Of includes the endpoint's Secrets,
+// which a template must not print.
 func (v *visit) storedForm() (form endpointForm, err error) {
 	ctx := v.r.Context()
 	if err := v.session.Require(manage.ManageEndpoint); err != nil {
@@ -95,7 +98,7 @@ func (v *visit) typedForm() endpointForm {
 	return endpointForm{
 		Revision: v.field("revision"), URL: v.field("url"), Description: v.field("description"), Channels: v.field("channels"),
 		Rate: v.field("rate"), Timeout: v.field("timeout"), Headers: v.field("headers"), Ordered: v.field("ordered") != "",
-		DropCredentials: v.field("drop_credentials") != "", eventTypes: names(strings.Join(v.r.PostForm["event_types"], ",")),
+		DropCredentials: v.field("drop_credentials") != "", eventTypes: splitList(strings.Join(v.r.PostForm["event_types"], ",")),
 	}
 }
 
@@ -116,12 +119,9 @@ func (v *visit) showEndpointForm(form endpointForm) error {
 	}
 	form.OtherTypes = strings.Join(others, ", ")
 
-	p := page{Name: "endpoint_form", Title: "Add an endpoint", Tab: "endpoints"}
+	p := page{Name: "endpoint_form", Title: "Add an endpoint", Tab: "endpoints", status: statusOf(form.Problem)}
 	if form.Of != nil {
 		p.Title = "Edit endpoint"
-	}
-	if form.Problem != nil {
-		p.status = form.Problem.Status
 	}
 	return v.render(p, form)
 }
@@ -135,7 +135,7 @@ func (v *visit) createEndpoint() error {
 			return v.redirect(endpointPath(e.Application, e.ID), "created&secret=shown")
 		}
 	}
-	if form.Problem = v.refusal(err); form.Problem == nil {
+	if form.Problem = v.formProblem(err); form.Problem == nil {
 		return err
 	}
 	return v.showEndpointForm(form)
@@ -155,33 +155,33 @@ func (v *visit) updateEndpoint() error {
 			return v.redirect(endpointPath(stored.Of.Application, stored.Of.ID), "saved")
 		}
 	}
-	if form.Problem = v.refusal(err); form.Problem == nil {
+	if form.Problem = v.formProblem(err); form.Problem == nil {
 		return err
 	}
 	if errors.Is(err, manage.ErrChangedMeanwhile) {
 		if !v.session.Can(manage.Operate) {
 			form.Timeout = stored.Timeout
 		}
-		form.Revision, form.Theirs = stored.Revision, stored.against(form)
+		form.Revision, form.Conflicts = stored.Revision, stored.diff(form)
 	}
 	return v.showEndpointForm(form)
 }
 
-// against lists the fields in which a stored form differs from a typed one.
-func (form endpointForm) against(typed endpointForm) []difference {
+// diff lists the fields in which a stored form differs from a typed one.
+func (form endpointForm) diff(typed endpointForm) []difference {
 	list := func(names []string) string { return strings.Join(slices.Sorted(slices.Values(names)), ", ") }
 	yes := map[bool]string{true: "yes", false: "no"}
 	return differences(
 		[3]string{"URL", form.URL, typed.URL}, [3]string{"Description", form.Description, typed.Description},
 		[3]string{"Event types", list(form.eventTypes), list(typed.eventTypes)}, [3]string{"Headers", form.Headers, typed.Headers},
-		[3]string{"Rate limit", form.Rate, typed.Rate}, [3]string{"Channels", list(names(form.Channels)), list(names(typed.Channels))},
+		[3]string{"Rate limit", form.Rate, typed.Rate}, [3]string{"Channels", list(splitList(form.Channels)), list(splitList(typed.Channels))},
 		[3]string{"In order", yes[form.Ordered], yes[typed.Ordered]}, [3]string{"Timeout", form.Timeout, typed.Timeout},
 	)
 }
 
 func (v *visit) endpointFields(form endpointForm) (f manage.EndpointFields, err error) {
 	f = manage.EndpointFields{URL: &form.URL, Description: &form.Description, EventTypes: &form.eventTypes,
-		Channels: new(names(form.Channels)), Ordered: &form.Ordered}
+		Channels: new(splitList(form.Channels)), Ordered: &form.Ordered}
 	if f.ThrottleRate, err = wholeNumber("throttleRate", form.Rate); err != nil {
 		return f, err
 	}

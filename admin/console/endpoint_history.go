@@ -12,14 +12,14 @@ import (
 // previewBytes is how much of each payload a list shows.
 const previewBytes = 2 << 10
 
-// A listing is one of the lists on an endpoint's page.
-type listing struct {
+// A historyTab is one of the lists on an endpoint's page. Empty is its text when it has no rows.
+type historyTab struct {
 	Name, Label, Empty string
-	// states is nil for a list of attempts.
+	// states are the states of the deliveries to list. It is nil for a tab that lists attempts.
 	states []outbound.State
 }
 
-var listings = []listing{
+var historyTabs = []historyTab{
 	{"all", "Attempts", "No attempts yet", nil},
 	{"failed", "Failed", "No attempt has failed", nil},
 	{"pending", "Pending", "Nothing is waiting to be sent", []outbound.State{outbound.Pending}},
@@ -29,14 +29,14 @@ var listings = []listing{
 
 // A history is a page of an endpoint's attempts or deliveries.
 type history struct {
-	Listing  listing
-	Listings []listing
-	Entries  []entry
-	Pager    pager
+	HistoryTab  historyTab
+	HistoryTabs []historyTab
+	Entries     []historyRow
+	Pager       pager
 }
 
-// An entry is a delivery, and in a list of attempts one attempt of it.
-type entry struct {
+// A historyRow is a delivery. In a list of attempts, it also has one Attempt of that delivery.
+type historyRow struct {
 	Of      *store.MessageRecord
 	Attempt *outbound.Attempt
 	// Delivery is nil if retention has just removed it.
@@ -47,9 +47,9 @@ type entry struct {
 }
 
 func (v *visit) history(e *outbound.Endpoint, canSend bool) (h history, err error) {
-	asked := slices.IndexFunc(listings, func(l listing) bool { return l.Name == v.r.FormValue("show") })
-	h.Listing, h.Listings = listings[max(asked, 0)], listings
-	if h.Listing.states == nil {
+	asked := slices.IndexFunc(historyTabs, func(l historyTab) bool { return l.Name == v.r.FormValue("show") })
+	h.HistoryTab, h.HistoryTabs = historyTabs[max(asked, 0)], historyTabs
+	if h.HistoryTab.states == nil {
 		err = v.listAttempts(&h, e)
 	} else {
 		err = v.listDeliveries(&h)
@@ -70,7 +70,7 @@ func (v *visit) history(e *outbound.Endpoint, canSend bool) (h history, err erro
 	return h, err
 }
 
-// deliveryActions tells whether a delivery, which may be nil, can be resent and skipped.
+// deliveryActions reports whether to offer Resend and Skip for a delivery. d may be nil.
 func deliveryActions(canSend bool, to *outbound.Endpoint, m *store.MessageRecord, d *store.DeliveryRecord) (resend, skip bool) {
 	if !canSend || d == nil || to.Disabled != outbound.Enabled {
 		return false, false
@@ -86,14 +86,14 @@ func (h *history) messages() (ids []outbound.ID) {
 }
 
 func (v *visit) listAttempts(h *history, e *outbound.Endpoint) error {
-	filter := store.AttemptFilter{MessageFilter: store.MessageFilter{WithContent: true}, SkipSucceeded: h.Listing.Name == "failed"}
+	filter := store.AttemptFilter{MessageFilter: store.MessageFilter{WithContent: true}, SkipSucceeded: h.HistoryTab.Name == "failed"}
 	list, err := v.session.EndpointAttempts(v.r.Context(), v.appRef(), v.endpointRef(), filter, v.listPage())
 	if err != nil {
 		return err
 	}
 	h.Pager = newPager(v, list)
 	for _, a := range list.Items {
-		h.Entries = append(h.Entries, entry{Of: a.Of, Attempt: &a.Attempt})
+		h.Entries = append(h.Entries, historyRow{Of: a.Of, Attempt: &a.Attempt})
 	}
 	deliveries, err := v.store.DeliveriesOf(v.r.Context(), e.ID, h.messages()...)
 	for _, d := range deliveries {
@@ -107,11 +107,11 @@ func (v *visit) listAttempts(h *history, e *outbound.Endpoint) error {
 }
 
 func (v *visit) listDeliveries(h *history) error {
-	filter := manage.DeliveryFilter{States: h.Listing.states}
+	filter := manage.DeliveryFilter{States: h.HistoryTab.states}
 	list, err := v.session.EndpointDeliveries(v.r.Context(), v.appRef(), v.endpointRef(), filter, v.listPage())
 	h.Pager = newPager(v, list)
 	for _, d := range list.Items {
-		h.Entries = append(h.Entries, entry{Of: d.Of, Delivery: d})
+		h.Entries = append(h.Entries, historyRow{Of: d.Of, Delivery: d})
 	}
 	return err
 }

@@ -8,13 +8,14 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// recoveryShown is how long a recovery that has ended stays on the page.
+// recoveryShown is how long an endpoint's page still shows a recovery after it has ended.
 const recoveryShown = 10 * time.Minute
 
 // A recovery is the progress of an endpoint's latest recovery, replay or "Retry now".
 type recovery struct {
 	store.Progress
-	// Total counts the deliveries that it has queued. Queueing is set until that is all of them.
+	// Total counts the deliveries that the task has queued so far. Queueing is set while the task is still
+	// running.
 	Total    int64
 	Queueing bool
 }
@@ -22,8 +23,8 @@ type recovery struct {
 // Ended reports whether none of its deliveries will be attempted again.
 func (r recovery) Ended() bool { return !r.Queueing && r.Waiting+r.Retrying == 0 }
 
-// recovery returns nil if there is none to tell of.
-func (v *visit) recovery(h health) (*recovery, error) {
+// recovery returns the progress of the endpoint's latest task, or nil if there is none to show.
+func (v *visit) recovery(h endpointHealth) (*recovery, error) {
 	task, err := v.store.LatestTask(v.r.Context(), h.Endpoint)
 	if errors.Is(err, store.ErrNotFound) || h.Disabled != outbound.Enabled {
 		return nil, nil

@@ -12,7 +12,7 @@ type bulkReplayView struct {
 	Path string
 }
 
-// stateNamed returns the state with a Name.
+// stateNamed returns the delivery state with this name, or a Problem about field.
 func stateNamed(field, name string) (outbound.State, error) {
 	for state := range stateBadges {
 		if state.Name() == name {
@@ -55,7 +55,7 @@ func (v *visit) bulkReplayForm() (err error) {
 	if err != nil {
 		return err
 	}
-	return v.render(page{Name: "endpoint_replay", Title: "Replay", Tab: "endpoints", status: view.status()}, view)
+	return v.render(page{Name: "endpoint_replay", Title: "Replay", Tab: "endpoints", status: statusOf(view.Problem)}, view)
 }
 
 func (v *visit) startBulkReplay() error {

@@ -8,7 +8,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// These pages are both for those who are signed in and, as the public catalogue, for anyone.
+// These pages serve both signed-in visitors and the public catalogue.
 
 type eventTypesView struct {
 	Types []*store.EventType
@@ -59,7 +59,7 @@ func (v *visit) verifying() error {
 
 // catalogue returns every event type, to offer in a form.
 func (v *visit) catalogue() ([]*store.EventType, error) {
-	return everything(func(p paging.Page) (paging.List[*store.EventType], error) {
+	return allPages(func(p paging.Page) (paging.List[*store.EventType], error) {
 		return v.session.EventTypes(v.r.Context(), store.EventTypeFilter{}, p)
 	})
 }

@@ -10,19 +10,19 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 )
 
-// field returns what was typed into a form, with a browser's line ends made plain.
+// field returns the value of a posted field, trimmed and with CRLF converted to LF.
 func (v *visit) field(name string) string {
 	return strings.TrimSpace(strings.ReplaceAll(v.r.PostFormValue(name), "\r\n", "\n"))
 }
 
-// names splits a list at commas and white space, and drops repeats.
-func names(list string) []string {
+// splitList splits text at commas and white space, and returns the entries sorted and without duplicates.
+func splitList(list string) []string {
 	found := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	slices.Sort(found)
 	return slices.Compact(found)
 }
 
-// wholeNumber takes an empty field for 0.
+// wholeNumber parses an integer field. An empty field is 0.
 func wholeNumber(field, text string) (*int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil && text != "" {
@@ -38,7 +38,7 @@ func emptyIfZero(n int) string {
 	return strconv.Itoa(n)
 }
 
-// fieldLabels turn the API's names in a Problem into the forms'.
+// fieldLabels maps the API's names of fields, which a Problem uses, to the forms' labels.
 var fieldLabels = map[string]string{
 	"url": "the URL", "eventTypes": "event types", "event_types": "event types", "throttleRate": "the rate limit", "timeoutSeconds": "the timeout",
 	"caCertificate": "the CA certificate", "clientCertificate": "the client certificate", "clientKey": "the private key",
@@ -46,17 +46,31 @@ var fieldLabels = map[string]string{
 	"app": "the application", "action": "actions",
 }
 
-// refusal returns the Problem of a form that can be mended and sent again, or nil.
-func (v *visit) refusal(err error) *manage.Problem {
+// formProblem returns the Problem to show in a form, if err is one that the visitor can correct and then
+// submit again. Otherwise it returns nil.
+func (v *visit) formProblem(err error) *manage.Problem {
 	p := *manage.Explain(err)
 	if p.Status != http.StatusUnprocessableEntity && p.Status != http.StatusConflict {
 		return nil
 	}
-	if v.repeated != nil && v.repeated(v.r.Context()) {
-		return nil // a form that was sent twice conflicts with its own change
+	if v.alreadySubmitted != nil && v.alreadySubmitted(v.r.Context()) {
+		return nil // the conflict is with the first submission of this same form, which submitOnce handles
 	}
 	if rest, ok := strings.CutPrefix(p.Detail, p.Field+" "); ok && fieldLabels[p.Field] != "" {
 		p.Detail = fieldLabels[p.Field] + " " + rest
 	}
 	return &p
+}
+
+// A difference is a field whose stored value differs from the value in a form.
+type difference struct{ Label, Stored string }
+
+// differences returns the fields that differ. Each argument is a label, the stored value and the typed value.
+func differences(fields ...[3]string) (found []difference) {
+	for _, f := range fields {
+		if f[1] != f[2] {
+			found = append(found, difference{f[0], f[1]})
+		}
+	}
+	return found
 }

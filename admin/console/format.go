@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
@@ -18,9 +19,9 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// formats are the templates' functions. All return plain text, which the
-// templates escape.
-var formats = template.FuncMap{
+// templateFuncs are the functions that templates can call. None returns trusted HTML, so all of their output
+// is escaped.
+var templateFuncs = template.FuncMap{
 	"appID":           outbound.ApplicationIDs.Format,
 	"endpointID":      outbound.EndpointIDs.Format,
 	"messageID":       outbound.MessageIDs.Format,
@@ -37,17 +38,17 @@ var formats = template.FuncMap{
 	"number":          number,
 	"count":           count,
 	"size":            func(bytes any) string { return humanize.IBytes(uint64(integer(bytes))) },
-	"span":            span,
+	"roughDuration":   roughDuration,
 	"relative":        func(t time.Time) string { return relative(time.Until(t)) },
 	"due":             func(t time.Time) bool { return time.Until(t) < time.Second },
-	"took":            took,
-	"answer":          answer,
+	"latency":         latency,
+	"resultBadge":     resultBadge,
 	"response":        func(content []byte) body { return newBody(content, httpresult.MaxResponse) },
 	"stateBadge":      func(s outbound.State) badge { return stateBadges[s] },
 	"words":           func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 	"sentence":        sentence,
 	"percent":         func(share float64) string { return strconv.FormatFloat(share, 'f', 2, 64) + "%" },
-	"fault":           fault,
+	"fieldProblem":    fieldProblem,
 	"attemptID":       outbound.AttemptIDs.Format,
 	"random":          rand.Text,
 }
@@ -59,32 +60,34 @@ func appName(a *outbound.Application) string {
 	return a.Name
 }
 
-// fault returns a form's Problem if it is about a field.
-func fault(p *manage.Problem, field string) *manage.Problem {
+// fieldProblem returns p if it is about the named field, and otherwise nil. The field "" means the form as a
+// whole.
+func fieldProblem(p *manage.Problem, field string) *manage.Problem {
 	if p == nil || p.Field != field {
 		return nil
 	}
 	return p
 }
 
-// sentence makes one of a Problem's detail.
+// sentence capitalizes a Problem's detail and adds a full stop.
 func sentence(detail string) string {
 	if detail == "" {
 		return ""
 	}
-	return strings.ToUpper(detail[:1]) + detail[1:] + "."
+	_, size := utf8.DecodeRuneInString(detail)
+	return strings.ToUpper(detail[:size]) + detail[size:] + "."
 }
 
-// integer converts an integer of any type, as templates cannot.
+// integer converts a value of any integer type to int64, because templates cannot convert between types.
 func integer(n any) int64 {
 	value, _ := strconv.ParseInt(fmt.Sprint(n), 10, 64)
 	return value
 }
 
-// number writes an integer with its thousands apart.
+// number formats an integer with thousands separators.
 func number(n any) string { return humanize.Comma(integer(n)) }
 
-// count writes a number with the singular or the plural.
+// count formats a number followed by the singular or the plural of a noun.
 func count(n any, one, many string) string {
 	if digits := number(n); digits != "1" {
 		return digits + " " + many
@@ -92,8 +95,8 @@ func count(n any, one, many string) string {
 	return "1 " + one
 }
 
-// span writes a length of time in one unit.
-func span(d time.Duration) string {
+// roughDuration formats a duration in a single unit, such as "5 min" or "3 days".
+func roughDuration(d time.Duration) string {
 	const day = 24 * time.Hour
 	switch {
 	case d < time.Minute:
@@ -106,19 +109,19 @@ func span(d time.Duration) string {
 	return fmt.Sprintf("%d days", d.Round(day)/day)
 }
 
-// relative writes a time by how far ahead it is.
+// relative formats a time relative to now, such as "in 5 min" or "3 h ago". ahead is negative for the past.
 func relative(ahead time.Duration) string {
 	switch {
 	case ahead >= time.Second:
-		return "in " + span(ahead)
+		return "in " + roughDuration(ahead)
 	case ahead > -5*time.Second:
 		return "just now"
 	}
-	return span(-ahead) + " ago"
+	return roughDuration(-ahead) + " ago"
 }
 
-// took writes an attempt's duration.
-func took(d time.Duration) string {
+// latency formats the duration of one request.
+func latency(d time.Duration) string {
 	switch {
 	case d < time.Millisecond:
 		return "<1 ms"
@@ -128,41 +131,18 @@ func took(d time.Duration) string {
 	return fmt.Sprintf("%.1f s", d.Seconds())
 }
 
-// A badge is a state in a word, and the class that colours it.
-type badge struct{ Tone, Text string }
-
-var causes = map[httpresult.Cause]string{
-	httpresult.CauseTimeout:    "Timed out",
-	httpresult.CauseDNS:        "DNS error",
-	httpresult.CauseTLS:        "TLS error",
-	httpresult.CauseConnection: "No connection",
-	httpresult.CauseBlocked:    "Blocked",
-	httpresult.CauseOAuth:      "No OAuth token",
-	httpresult.CauseUnanswered: "Unanswered",
-	httpresult.CauseDeleted:    "No payload",
-}
-
-// answer names an attempt's status, or why it has none.
-func answer(r httpresult.Result) badge {
-	switch {
-	case r.Status == 0:
-		return badge{"bad", causes[r.Cause]}
-	case r.Succeeded():
-		return badge{"good", "HTTP " + strconv.Itoa(r.Status)}
-	}
-	return badge{"bad", "HTTP " + strconv.Itoa(r.Status)}
-}
-
-// A body is a payload or an answer, made fit to show.
+// A body is a payload or a response body, prepared for display.
 type body struct {
 	Text string
-	// Cut is set if Text is only the start.
+	// Cut is set if Text was truncated.
 	Cut bool
 }
 
-// newBody indents JSON, and keeps at most limit bytes.
+// newBody returns at most the first limit bytes of content, as valid UTF-8. JSON that fits within the limit is
+// indented.
 func newBody(content []byte, limit int) body {
-	// Indenting grows with the square of the depth, so what nests absurdly is left as it is.
+	// The size of indented JSON grows with the square of its depth, so JSON with very many brackets is not
+	// indented.
 	const mostBrackets = 1000
 	var indented bytes.Buffer
 	if len(content) <= limit && bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) <= mostBrackets &&

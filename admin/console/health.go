@@ -8,26 +8,26 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// figures are the numbers and the chart of one application, or of all.
-type figures struct {
+// deliveryStats are the totals and the chart for one application, or for all of them.
+type deliveryStats struct {
 	store.Summary
 	Chart chart
 }
 
-var deliveryWords = chartWords{
+var deliveryLabels = chartLabels{
 	Title: "Deliveries over time", Succeeded: "delivered", OneFailed: "failed attempt", Failed: "failed attempts",
 	Icon: "send", Empty: "Nothing was sent in the last", Hint: "To see a delivery here, open an endpoint and send it a test.",
 }
 
-// A health is an endpoint and how it is doing.
-type health struct {
+// An endpointHealth is an endpoint with the state of its backlog and its current outage.
+type endpointHealth struct {
 	store.Standing
 	To     *outbound.Endpoint
 	Outage outbound.Outage
 }
 
 // Badge names the endpoint's state.
-func (h health) Badge() badge {
+func (h endpointHealth) Badge() badge {
 	switch {
 	case h.Broken():
 		return badge{"bad", "Disabled"}
@@ -45,20 +45,22 @@ func (h health) Badge() badge {
 	return badge{"good", "Active"}
 }
 
-// Undelivered counts what a recovery would send.
-func (h health) Undelivered() int64 { return h.Held + h.Abandoned }
+// Undelivered counts the deliveries that a recovery would send.
+func (h endpointHealth) Undelivered() int64 { return h.Held + h.Abandoned }
 
-// Waiting counts what is pending or held. At a disabled endpoint, all of it soon is held.
-func (h health) Waiting() int64 { return h.Pending + h.Held }
+// Waiting counts the pending and the held deliveries. A disabled endpoint's pending deliveries are about to be
+// held, so its page counts them together.
+func (h endpointHealth) Waiting() int64 { return h.Pending + h.Held }
 
-// Outstanding counts all that has not arrived.
-func (h health) Outstanding() int64 { return h.Pending + h.Undelivered() }
+// Outstanding counts every delivery that has not been delivered.
+func (h endpointHealth) Outstanding() int64 { return h.Pending + h.Undelivered() }
 
-// Path is that of the endpoint's page.
-func (h health) Path() string { return endpointPath(h.Application, h.Endpoint) }
+// Path returns the path of the endpoint's page.
+func (h endpointHealth) Path() string { return endpointPath(h.Application, h.Endpoint) }
 
-// figures also returns the Standings that it summed, the worst first.
-func (v *visit) figures(application outbound.ID) (f figures, standings []store.Standing, err error) {
+// deliveryStats sums up an application's endpoints, or all endpoints for store.Everyone. It also returns the
+// Standing of each, the most urgent first.
+func (v *visit) deliveryStats(application outbound.ID) (f deliveryStats, standings []store.Standing, err error) {
 	hours, err := v.store.Activity(v.r.Context(), application, periodOf(v.r).hours)
 	if err != nil {
 		return f, nil, err
@@ -67,7 +69,7 @@ func (v *visit) figures(application outbound.ID) (f figures, standings []store.S
 	for i, hour := range hours {
 		tallies[i] = tally(hour)
 	}
-	f.Chart = v.chart(deliveryWords, tallies)
+	f.Chart = v.chart(deliveryLabels, tallies)
 	standings, err = v.store.Standings(v.r.Context(), application)
 	for _, s := range standings {
 		f.Add(s)
@@ -81,7 +83,7 @@ func (v *visit) figures(application outbound.ID) (f figures, standings []store.S
 	return f, standings, err
 }
 
-// urgency is 0 for an endpoint that needs nothing.
+// urgency ranks how badly an endpoint needs attention. It is 0 for a healthy one.
 func urgency(s store.Standing) int {
 	switch {
 	case s.Failing() && s.Kind.Internal():

@@ -9,7 +9,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// shownBytes is how much of its payload a message's page shows.
+// shownBytes is how much of a payload the page of a message or a receipt shows.
 const shownBytes = 64 << 10
 
 type messageRow struct {
@@ -19,7 +19,7 @@ type messageRow struct {
 	App *outbound.Application
 }
 
-// Badge names the state of the delivery that has fared worst.
+// Badge shows the worst state among the message's deliveries.
 func (m messageRow) Badge() badge {
 	for _, state := range []outbound.State{outbound.Abandoned, outbound.Held, outbound.Pending, outbound.Delivered} {
 		if *m.Of(state) > 0 {
@@ -29,15 +29,8 @@ func (m messageRow) Badge() badge {
 	return badge{"idle", "No endpoint"}
 }
 
-// Deliveries counts them in all states.
+// Deliveries counts the message's deliveries in all states.
 func (m messageRow) Deliveries() int64 { return m.Delivered + m.Pending + m.Abandoned + m.Held }
-
-var stateBadges = map[outbound.State]badge{
-	outbound.Delivered: {"good", "Delivered"},
-	outbound.Pending:   {"info", "Pending"},
-	outbound.Abandoned: {"bad", "Abandoned"},
-	outbound.Held:      {"warn", "Held"},
-}
 
 type messagesView struct {
 	// Type and State are the filter as it was typed. Problem says what is wrong with it.
@@ -50,8 +43,8 @@ type messagesView struct {
 func (v *visit) messages() error {
 	view := messagesView{Type: v.r.FormValue("type"), State: v.r.FormValue("state")}
 	p := page{Name: "messages", Title: "Messages", Tab: "messages", Refresh: 10}
-	list, err := v.listMessages(view.State, store.MessageFilter{EventTypes: names(view.Type)})
-	if view.Problem = v.refusal(err); view.Problem != nil {
+	list, err := v.listMessages(view.State, store.MessageFilter{EventTypes: splitList(view.Type)})
+	if view.Problem = v.formProblem(err); view.Problem != nil {
 		p.status, p.Refresh = view.Problem.Status, 0
 		return v.render(p, view)
 	} else if err != nil {
@@ -95,7 +88,7 @@ type messageView struct {
 	Earlier bool
 }
 
-// A deliveryView has no To if its endpoint has been deleted.
+// A deliveryView is one delivery on a message's page. Its To is nil if the endpoint has been deleted.
 type deliveryView struct {
 	*store.DeliveryRecord
 	Attempts           []attemptView
@@ -118,7 +111,7 @@ func (v *visit) message() error {
 	if err != nil {
 		return err
 	}
-	deliveries, err := everything(func(p paging.Page) (paging.List[*store.DeliveryRecord], error) {
+	deliveries, err := allPages(func(p paging.Page) (paging.List[*store.DeliveryRecord], error) {
 		list, err := v.session.MessageDeliveries(ctx, app, ref, p)
 		for _, d := range list.Items {
 			d.To.Metadata, d.To.EventTypes = nil, nil // can be large, and are not shown
@@ -145,7 +138,7 @@ func (v *visit) message() error {
 				own = append(own, attemptView{a, d.To == nil || a.URL != d.To.URL})
 			}
 		}
-		resend, skip := deliveryActions(v.rights().Send && d.To != nil, d.To, m, d)
+		resend, skip := deliveryActions(v.permissions().Send && d.To != nil, d.To, m, d)
 		view.Deliveries = append(view.Deliveries, deliveryView{d, own, resend, skip})
 	}
 	return v.render(page{Name: "message", Title: m.EventType, Tab: "messages", Refresh: 5}, view)
@@ -163,5 +156,5 @@ func (v *visit) download() error {
 	if m.ContentType == "" {
 		name += ".json"
 	}
-	return v.attach(name, m.Payload)
+	return v.sendFile(name, m.Payload)
 }

@@ -13,23 +13,25 @@ import (
 )
 
 const (
-	// lateAfter is how long a due attempt may wait before the overview says so.
+	// lateAfter is how long a due attempt can wait before the pages call its endpoint or destination "Behind".
 	lateAfter = time.Minute
-	// troublesShown is how many endpoints the overview lists, until asked for more.
-	troublesShown, mostTroubles = 8, 250
+	// unhealthyShown is how many unhealthy endpoints the overview lists, and maxUnhealthy how many after "Show
+	// more".
+	unhealthyShown, maxUnhealthy = 8, 250
 	// sourcesShown is how many sources the overview lists.
 	sourcesShown = 8
 )
 
 type overviewView struct {
-	// Sending and Receiving are nil for a gateway that does not do that.
+	// Sending is nil if the gateway does not send, and Receiving is nil if it does not receive.
 	Sending   *sendingOverview
 	Receiving *receivingOverview
-	// Notify is the outage of the notify URL of a gateway that does not send, which has no page for it.
+	// Notify is set if the notify URL is failing on a gateway that does not send. Such a gateway has no page for
+	// that endpoint, so the overview reports it.
 	Notify *outbound.Outage
 }
 
-// Tone is that of the worst thing to tell of.
+// Tone returns the CSS class for the overview's banner, according to the worst problem.
 func (o overviewView) Tone() string {
 	s, r := cmp.Or(o.Sending, &sendingOverview{}), cmp.Or(o.Receiving, &receivingOverview{})
 	switch {
@@ -58,7 +60,8 @@ func (v *visit) overview() (err error) {
 }
 
 type receivingOverview struct {
-	// Sources are the first few, led by the troubled ones. Unlisted counts the rest.
+	// Sources are the first few sources, the troubled ones first. Troubled counts all troubled sources, and
+	// Unlisted the sources that are left out.
 	Sources            []source
 	Troubled, Unlisted int
 	// Destinations are those that need attention.
@@ -67,7 +70,7 @@ type receivingOverview struct {
 
 func (v *visit) receivingOverview() (*receivingOverview, error) {
 	ctx := v.r.Context()
-	all, err := everything(func(p paging.Page) (paging.List[*manage.Source], error) { return v.session.Sources(ctx, p) })
+	all, err := allPages(func(p paging.Page) (paging.List[*manage.Source], error) { return v.session.Sources(ctx, p) })
 	if err != nil {
 		return nil, err
 	}
@@ -87,40 +90,41 @@ func (v *visit) receivingOverview() (*receivingOverview, error) {
 	}, err
 }
 
-// A trouble is an endpoint that needs attention.
-type trouble struct {
-	health
+// An unhealthyEndpoint is an endpoint that needs attention.
+type unhealthyEndpoint struct {
+	endpointHealth
 	App *outbound.Application
-	// LastFailure is the Outage's, on the wall clock.
+	// LastFailure is Outage.LastFailure converted from the store's steady clock to wall-clock time.
 	LastFailure time.Time
 }
 
 type sendingOverview struct {
-	figures
-	Troubles []trouble
-	// Unlisted counts the endpoints in trouble that Troubles leaves out.
+	deliveryStats
+	Unhealthy []unhealthyEndpoint
+	// Unlisted counts the unhealthy endpoints that Unhealthy leaves out.
 	Unlisted int
-	// Expanded is set if more of them were asked for, and Unused before the first application.
+	// Expanded is set after "Show more". Late is set if any endpoint is behind. Unused is set while there is no
+	// application.
 	Expanded, Late, Unused bool
 	CanOperate             bool
 }
 
 func (v *visit) sendingOverview() (*sendingOverview, error) {
-	f, standings, err := v.figures(store.Everyone)
+	f, standings, err := v.deliveryStats(store.Everyone)
 	if err != nil {
 		return nil, err
 	}
-	view := &sendingOverview{figures: f, Late: f.Overdue > lateAfter, CanOperate: v.rights().Operate}
+	view := &sendingOverview{deliveryStats: f, Late: f.Overdue > lateAfter, CanOperate: v.permissions().Operate}
 	standings = slices.DeleteFunc(standings, func(s store.Standing) bool { return urgency(s) == 0 })
-	shown := min(len(standings), troublesShown)
+	shown := min(len(standings), unhealthyShown)
 	if view.Expanded = v.r.FormValue("troubles") == "more"; view.Expanded {
-		shown = min(len(standings), mostTroubles)
+		shown = min(len(standings), maxUnhealthy)
 	}
 	view.Unlisted = len(standings) - shown
 	for _, s := range standings[:shown] {
-		t, err := v.trouble(s)
+		t, err := v.unhealthyEndpoint(s)
 		if err == nil {
-			view.Troubles = append(view.Troubles, t)
+			view.Unhealthy = append(view.Unhealthy, t)
 		} else if !errors.Is(err, store.ErrNotFound) { // deleted meanwhile
 			return nil, err
 		}
@@ -130,7 +134,7 @@ func (v *visit) sendingOverview() (*sendingOverview, error) {
 	return view, err
 }
 
-func (v *visit) trouble(s store.Standing) (t trouble, err error) {
+func (v *visit) unhealthyEndpoint(s store.Standing) (t unhealthyEndpoint, err error) {
 	ctx := v.r.Context()
 	t.Standing = s
 	if t.App, err = v.store.Application(ctx, outbound.ApplicationIDs.Format(s.Application)); err != nil {
@@ -147,10 +151,10 @@ func (v *visit) trouble(s store.Standing) (t trouble, err error) {
 	return t, err
 }
 
-// notifyOutage returns nil unless operational events are failing to arrive.
+// notifyOutage returns the outage of the notify URL, or nil if operational events are being delivered.
 func (v *visit) notifyOutage() (*outbound.Outage, error) {
 	ctx := v.r.Context()
-	app, err := optional(v.store.Application(ctx, outbound.NotifyApplication))
+	app, err := nilIfNotFound(v.store.Application(ctx, outbound.NotifyApplication))
 	if app == nil {
 		return nil, err
 	}

@@ -9,14 +9,14 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// It takes a minute to be late, which is too long for a test of the binary.
+// An endpoint is behind only after a minute, which is too long to wait in an end-to-end test.
 func TestOverviewTellsOfAnEndpointThatIsBehind(t *testing.T) {
 	if onTime := (store.Standing{Overdue: lateAfter}); urgency(onTime) != 0 {
 		t.Errorf("%+v needs attention", onTime)
 	}
 	behind := store.Standing{Overdue: 5 * time.Minute}
-	view := sendingOverview{Late: late(behind), Unlisted: 3, Troubles: []trouble{
-		{health: health{Standing: behind, To: new(outbound.Endpoint)}, App: new(outbound.Application)},
+	view := sendingOverview{Late: late(behind), Unlisted: 3, Unhealthy: []unhealthyEndpoint{
+		{endpointHealth: endpointHealth{Standing: behind, To: new(outbound.Endpoint)}, App: new(outbound.Application)},
 	}}
 	view.Add(behind)
 	var out strings.Builder

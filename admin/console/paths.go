@@ -6,15 +6,11 @@ import (
 	"path"
 	"strings"
 
-	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
-	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// Paths here start from the site's first page, which every page names in its <base>.
-
-const pageSize = 25
+// The paths in this file are relative to the site's root, which every page sets as its <base>.
 
 func appPath(app outbound.ID) string { return "apps/" + outbound.ApplicationIDs.Format(app) }
 
@@ -36,7 +32,7 @@ func destinationPath(source, name string) string {
 	return sourcePath(source) + "/destinations/" + url.PathEscape(name)
 }
 
-// localPath makes of any text a path that stays within the site.
+// localPath turns any text into an escaped relative path that cannot lead outside the site.
 func localPath(text string) string {
 	return (&url.URL{Path: path.Clean("/" + text)}).EscapedPath()[1:]
 }
@@ -51,7 +47,8 @@ func localAddress(text string) string {
 	return localPath(plain)
 }
 
-// redirect leads to a path, where the notice with the name done is shown.
+// redirect sends the browser to a path within the site. done, unless it is empty, names the entry of notices
+// to show there.
 func (v *visit) redirect(to, done string) error {
 	if done != "" {
 		to += "?done=" + done
@@ -61,11 +58,11 @@ func (v *visit) redirect(to, done string) error {
 	return nil
 }
 
-// here returns this page's address, with one parameter set or, for no value, removed.
-func (v *visit) here(name, value string) string {
+// currentURL returns this page's URL with one query parameter set, or removed if value is empty.
+func (v *visit) currentURL(name, value string) string {
 	query := v.r.URL.Query()
 	query.Del("done")
-	query.Del("secret") // shown only when it is asked for
+	query.Del("secret") // so that no link on the page reveals the secret again
 	if query.Del(name); value != "" {
 		query.Set(name, value)
 	}
@@ -74,37 +71,4 @@ func (v *visit) here(name, value string) string {
 		address += "?" + query.Encode()
 	}
 	return address
-}
-
-// A pager has the links to a list's other pages. Either may be empty.
-type pager struct{ First, Next string }
-
-func (v *visit) listPage() paging.Page { return v.pageAt("after") }
-
-func newPager[T any](v *visit, list paging.List[T]) pager { return pagerAt(v, "after", list) }
-
-// pageAt and pagerAt are for a page with several lists, each of which has its own parameter.
-func (v *visit) pageAt(parameter string) paging.Page {
-	return paging.Page{Limit: pageSize, Iterator: v.r.FormValue(parameter)}
-}
-
-func pagerAt[T any](v *visit, parameter string, list paging.List[T]) (p pager) {
-	if v.r.FormValue(parameter) != "" {
-		p.First = v.here(parameter, "")
-	}
-	if !list.Done {
-		p.Next = v.here(parameter, list.Next)
-	}
-	return p
-}
-
-// everything collects all pages of a list whose length has a limit of its own.
-func everything[T any](list func(paging.Page) (paging.List[T], error)) (all []T, err error) {
-	for page := (paging.Page{Limit: manage.MaxLimit, Order: paging.Ascending}); ; {
-		some, err := list(page)
-		if all = append(all, some.Items...); err != nil || some.Done {
-			return all, err
-		}
-		page.Iterator = some.Next
-	}
 }

@@ -11,34 +11,6 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 )
 
-// statusBadges are by manage.Delivery.Status.
-var statusBadges = map[string]badge{
-	"delivered": {"good", "Delivered"},
-	"pending":   {"info", "Pending"},
-	"held":      {"warn", "Held"},
-	"abandoned": {"bad", "Abandoned"},
-	"discarded": {"idle", "Discarded"},
-}
-
-var outcomeBadges = map[inbound.Outcome]badge{
-	inbound.Delivered: {"good", "Delivered"},
-	inbound.Duplicate: {"idle", "Duplicate"},
-	inbound.Failed:    {"bad", "Failed"},
-	inbound.Queued:    {"idle", "Queued"},
-	inbound.Unmatched: {"warn", "Unmatched"},
-}
-
-// outcomeBadge names what became of a request. For a queued one, that is the
-// status of the delivery that has fared worst.
-func outcomeBadge(r *manage.Receipt) badge {
-	for _, status := range []string{"abandoned", "held", "pending", "discarded", "delivered"} {
-		if slices.ContainsFunc(r.Deliveries, func(d manage.Delivery) bool { return d.Status() == status }) {
-			return statusBadges[status]
-		}
-	}
-	return outcomeBadges[r.Outcome]
-}
-
 type receiptsView struct {
 	sourceHeading
 	// WebhookID, Tenant, Type and Outcome are the filter as it was typed. Problem says what is wrong with it.
@@ -58,11 +30,11 @@ func (v *visit) receipts() (err error) {
 		return err
 	}
 	p := page{Name: "receipts", Title: "Receipts · " + view.Name, Tab: "sources", Refresh: 10}
-	filter := manage.ReceiptFilter{WebhookID: view.WebhookID, Tenant: view.Tenant, EventTypes: names(view.Type), Outcomes: names(view.Outcome)}
+	filter := manage.ReceiptFilter{WebhookID: view.WebhookID, Tenant: view.Tenant, EventTypes: splitList(view.Type), Outcomes: splitList(view.Outcome)}
 	list, err := v.session.Receipts(v.r.Context(), view.Name, filter, v.listPage())
 	if err == nil {
 		view.Receipts, view.Pager = list.Items, newPager(v, list)
-	} else if view.Problem = v.refusal(err); view.Problem != nil {
+	} else if view.Problem = v.formProblem(err); view.Problem != nil {
 		p.status, p.Refresh = view.Problem.Status, 0
 	} else {
 		return err
@@ -73,11 +45,11 @@ func (v *visit) receipts() (err error) {
 type receiptView struct {
 	*manage.Receipt
 	Path string
-	// Request is nil unless it is stored. Head is its first line and its headers.
+	// Request is nil unless the request is stored. Head is its request line and its headers, as text.
 	Request *inbound.ShownRequest
 	Head    string
 	Body    body
-	// Others are the running destinations that have no delivery of it.
+	// Others are the active destinations that the webhook was not queued for, and could be sent to.
 	Others []destination
 	// Copies are the latest other receipts with the same id from the sender, in any tenant.
 	Copies     []*manage.Receipt
@@ -97,7 +69,7 @@ func (v *visit) receipt() error {
 	if err := v.session.LoadAttempts(ctx, r, manage.MaxAttemptsShown); err != nil {
 		return err
 	}
-	view := receiptView{Receipt: r, Path: receiptPath(r.Source, r.ID), CanOperate: v.rights().Operate}
+	view := receiptView{Receipt: r, Path: receiptPath(r.Source, r.ID), CanOperate: v.permissions().Operate}
 	if view.Request, err = v.session.Request(ctx, r); err != nil {
 		return err
 	}
@@ -118,7 +90,7 @@ func (v *visit) receipt() error {
 		view.Copies = slices.DeleteFunc(copies.Items, func(other *manage.Receipt) bool { return other.ID == r.ID })
 	}
 	p := page{Name: "receipt", Title: "Receipt · " + r.Source, Tab: "sources"}
-	// Each refresh reads the whole request, so a receipt that will not change has none.
+	// A refresh reads the whole stored request, so only a receipt with a pending delivery refreshes itself.
 	if slices.ContainsFunc(r.Deliveries, func(d manage.Delivery) bool { return d.State == inbound.Pending }) {
 		p.Refresh = 5
 	}
@@ -147,10 +119,11 @@ func (v *visit) downloadRequest() error {
 	if request == nil {
 		return &manage.Problem{Status: http.StatusNotFound, Detail: "the request is not stored"}
 	}
-	return v.attach(inbound.ReceiptIDs.Format(r.ID), request.Body)
+	return v.sendFile(inbound.ReceiptIDs.Format(r.ID), request.Body)
 }
 
-// actOnReceipt does an action, which is given our id for the receipt, and leads back to its page.
+// actOnReceipt calls act with the receipt's own id, since the path may have the sender's, and then redirects
+// to the receipt's page.
 func (v *visit) actOnReceipt(done string, act func(id string) error) error {
 	r, err := v.findReceipt()
 	if err != nil {

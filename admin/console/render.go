@@ -21,9 +21,9 @@ import (
 //go:embed assets templates
 var files embed.FS
 
-// templates has each page by its name, with the parts that all of them share.
+// templates returns each page's template by name. Each includes everything in templates/shared.
 var templates = sync.OnceValue(func() map[string]*template.Template {
-	shared := template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/shared/*.html"))
+	shared := template.Must(template.New("").Funcs(templateFuncs).ParseFS(files, "templates/shared/*.html"))
 	names, _ := fs.Glob(files, "templates/*.html")
 	pages := map[string]*template.Template{}
 	for _, name := range names {
@@ -32,8 +32,9 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 	return pages
 })
 
-// notices say what an action has done. An address names one, and never gives its text.
-// Each is in the past tense, since the page beside it may soon show something else.
+// notices are the messages shown after an action. The redirect's "done" parameter is a key of this map, so a
+// crafted link cannot put its own text on a page. They are in the past tense, because the page refreshes
+// itself and may soon show a newer state.
 var notices = map[string]string{
 	"repeated":    "That form had been sent already, so nothing was done twice.",
 	"application": "The application was created.",
@@ -61,43 +62,52 @@ var notices = map[string]string{
 	"erased":      "The request was erased.",
 }
 
-// A page is what a handler says of its page, and then what render adds.
+// A page is the data that the layout template gets. A handler sets the first group of fields, and Query.
+// render fills in the rest.
 type page struct {
-	// Name is that of its template, and Tab that of its place in the navigation.
+	// Name is the name of the page's template. Tab is the entry of the navigation to highlight.
 	Name, Title, Tab string
-	// Refresh is the seconds between updates of its live parts, or 0 for none.
+	// Refresh is the number of seconds between automatic updates (see assets/live.js), or 0 for none.
 	Refresh int
 	status  int
 
 	Root, Here, Version, Notice, Query string
 	Portal, SignedIn, Sends, Receives  bool
-	Can                                rights
+	Can                                permissions
 	App                                *outbound.Application
 	Brand                              Brand
 	// Actor is the name of the operator's token. Public is set in the public catalogue.
 	Actor  string
 	Public bool
-	// Home is the first page, and Catalogue that of the event types. AppQuery follows an
-	// address that has no application in its path, to keep a portal's tab with its own.
+	// Home and Catalogue are the paths of the start page and of the event types. In the portal, AppQuery is
+	// appended to each link whose path names no application, so that a browser tab stays with its own one.
 	Home, Catalogue, AppQuery string
 	// View is the page's own data.
 	View any
 }
 
-// rights say which controls to show. Package manage enforces them.
-type rights struct{ Operate, Manage, Send, SeeSecret, Rotate bool }
+// permissions only decide which controls a page shows. Package manage enforces them.
+type permissions struct{ Operate, Manage, Send, SeeSecret, Rotate bool }
 
-func (v *visit) rights() rights {
+func (v *visit) permissions() permissions {
 	if v.session == nil {
-		return rights{}
+		return permissions{}
 	}
 	can := v.session.Can
-	return rights{can(manage.Operate), can(manage.ManageEndpoint), can(manage.CreateAttempts), can(manage.ViewEndpointSecret), can(manage.ManageEndpointSecret)}
+	return permissions{can(manage.Operate), can(manage.ManageEndpoint), can(manage.CreateAttempts), can(manage.ViewEndpointSecret), can(manage.ManageEndpointSecret)}
+}
+
+// statusOf returns the HTTP status for a page with a form: that of the form's Problem, or 200 if it has none.
+func statusOf(p *manage.Problem) int {
+	if p == nil {
+		return http.StatusOK
+	}
+	return p.Status
 }
 
 func (v *visit) render(p page, view any) error {
-	p.Root, p.Here, p.Version, p.View = v.root, v.here("", ""), v.version, view
-	p.Portal, p.SignedIn, p.Can, p.App = v.portal, v.session != nil && !v.public, v.rights(), v.app
+	p.Root, p.Here, p.Version, p.View = v.root, v.currentURL("", ""), v.version, view
+	p.Portal, p.SignedIn, p.Can, p.App = v.portal, v.session != nil && !v.public, v.permissions(), v.app
 	p.Sends, p.Receives, p.Brand, p.Public = v.sends(), v.receives, v.brand, v.public
 	switch p.Home, p.Catalogue = "./", "event-types"; {
 	case v.public:
@@ -108,7 +118,7 @@ func (v *visit) render(p page, view any) error {
 		p.Actor = v.session.Name
 	}
 	if p.Notice = notices[v.r.Form.Get("done")]; p.Notice != "" {
-		p.Refresh = min(p.Refresh, 1) // what was just asked for should soon show
+		p.Refresh = min(p.Refresh, 1) // refresh quickly, so that the effect of the action shows soon
 	}
 	var out bytes.Buffer
 	err := fairshare.Do(v.r.Context(), func() error { return templates()[p.Name].ExecuteTemplate(&out, "layout", p) })
@@ -121,8 +131,8 @@ func (v *visit) render(p page, view any) error {
 	return nil
 }
 
-// attach answers with exact bytes, as a file that no browser will open as a page.
-func (v *visit) attach(name string, content []byte) error {
+// sendFile responds with content as a download, which no browser will open as a page.
+func (v *visit) sendFile(name string, content []byte) error {
 	v.w.Header().Set("Content-Type", "application/octet-stream")
 	v.w.Header().Set("Content-Disposition", "attachment; filename="+name)
 	_, _ = v.w.Write(content)
@@ -137,7 +147,7 @@ var failureTitles = map[int]string{
 	http.StatusInternalServerError: "Something went wrong",
 }
 
-// fail answers with a page that explains an error.
+// fail responds with a page that explains an error.
 func (v *visit) fail(err error) {
 	problem := manage.Explain(err)
 	if problem.Status >= http.StatusInternalServerError && v.r.Context().Err() == nil {

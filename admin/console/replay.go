@@ -1,13 +1,12 @@
 package console
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/admin/manage"
 )
 
-// timeField is how a datetime-local field writes a time. It leaves out seconds that are 0.
+// The formats in which a datetime-local input submits a time. Browsers leave out the seconds if they are 0.
 const timeField, timeFieldWithoutSeconds = "2006-01-02T15:04:05", "2006-01-02T15:04"
 
 // A replayChoice is the replay form's fields, as text. Its times are in UTC.
@@ -18,12 +17,12 @@ func (v *visit) replayChoice() replayChoice {
 }
 
 func (c replayChoice) parse() (r manage.Replay, err error) {
-	r.EventTypes, r.Status = names(c.Types), c.Status
+	r.EventTypes, r.Status = splitList(c.Types), c.Status
 	if r.Since, err = parseTimeField("since", c.Since); err != nil {
 		return r, err
 	}
 	if r.Until, err = parseTimeField("until", c.Until); !r.Until.IsZero() {
-		r.Until = r.Until.Add(time.Second - time.Millisecond) // all of that second
+		r.Until = r.Until.Add(time.Second - time.Millisecond) // include the whole of that second
 	}
 	return r, err
 }
@@ -38,25 +37,20 @@ func parseTimeField(name, text string) (time.Time, error) {
 	return time.Time{}, manage.Invalid(name, "must be a date and a time, such as 2027-01-05T09:30")
 }
 
-// A replayCount is a replay's form, and how many it would send.
+// A replayCount is the replay form, with the number of deliveries that it selects.
 type replayCount struct {
 	replayChoice
 	Problem *manage.Problem
-	// Counted is set once the choice has been counted. Unless Exact, there may be more than Count.
+	// Counted is set once Count has been computed. If Exact is false, there may be more than Count.
 	Counted, Exact bool
 	Count          int
-	// CountedUntil is the end of what was counted, so that the replay takes nothing that came later.
+	// CountedUntil is the end of the time range that was counted. The replay uses the same end, so it sends
+	// nothing that arrived after the count.
 	CountedUntil string
 }
 
-func (c replayCount) status() int {
-	if c.Problem == nil {
-		return http.StatusOK
-	}
-	return c.Problem.Status
-}
-
-// countReplay counts the choice in the query, once one has been made.
+// countReplay reads the replay form from the query, and counts what it selects. Before the form's first
+// submission, it only fills in the defaults.
 func (v *visit) countReplay(count func(manage.Replay) (n int, exact bool, err error)) (replayCount, error) {
 	c, now := replayCount{replayChoice: v.replayChoice()}, time.Now().UTC()
 	if !v.r.Form.Has("since") {
@@ -72,13 +66,13 @@ func (v *visit) countReplay(count func(manage.Replay) (n int, exact bool, err er
 	}
 	if err == nil {
 		c.Counted, c.CountedUntil = true, r.Until.Format(time.RFC3339Nano)
-	} else if c.Problem = v.refusal(err); c.Problem == nil {
+	} else if c.Problem = v.formProblem(err); c.Problem == nil {
 		return c, err
 	}
 	return c, nil
 }
 
-// countedReplay reads the form that starts what countReplay has counted.
+// countedReplay parses the posted form that starts the replay which countReplay has counted.
 func (v *visit) countedReplay() (manage.Replay, error) {
 	r, err := v.replayChoice().parse()
 	if err != nil {
@@ -109,7 +103,7 @@ func (v *visit) replayForm() (err error) {
 	if err != nil {
 		return err
 	}
-	return v.render(page{Name: "replay", Title: "Replay · " + view.Name, Tab: "sources", status: view.status()}, view)
+	return v.render(page{Name: "replay", Title: "Replay · " + view.Name, Tab: "sources", status: statusOf(view.Problem)}, view)
 }
 
 func (v *visit) startReplay() error {

@@ -9,8 +9,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/service"
 )
 
-// NewConsole returns the pages for whoever has one of the operator's tokens.
-// svc is called for each request.
+// NewConsole returns the operator's console. svc is called for each request, to get the current service.
 func NewConsole(svc func() *service.Service, tokens manage.Tokens, log *zap.Logger) *Site {
 	s := newSite(svc, operatorSessions(tokens), Brand{}, log)
 	s.page("GET /{$}", (*visit).overview)
@@ -46,7 +45,7 @@ func NewConsole(svc func() *service.Service, tokens manage.Tokens, log *zap.Logg
 	return s
 }
 
-// NewPortal returns the pages for whoever has an application's token.
+// NewPortal returns the customers' portal, which is entered with an application's token.
 func NewPortal(svc func() *service.Service, brand Brand, log *zap.Logger) *Site {
 	s := newSite(svc, portalSessions{}, brand, log)
 	s.portal = true

@@ -20,13 +20,13 @@ type searchView struct {
 	endpoint                       *outbound.Endpoint
 }
 
-// search leads straight to what it finds, if that is one thing.
+// search shows what matches the query. If exactly one thing does, it redirects to that.
 func (v *visit) search() (err error) {
 	text := strings.TrimSpace(v.r.FormValue("q"))
 	var found searchView
 	switch {
 	case text == "" || !utf8.ValidString(text) || len(text) > inbound.MaxWebhookID || strings.ContainsFunc(text, unicode.IsControl):
-		// nothing has such a name
+		// No id or name can match this text.
 	case v.portal:
 		found, err = v.searchApplication(text)
 	default:
@@ -53,7 +53,7 @@ func (v *visit) searchApplication(text string) (found searchView, err error) {
 	if err == nil {
 		found.Messages = []messageRow{{MessageRecord: m}}
 	} else if errors.Is(err, store.ErrNotFound) {
-		found.endpoint, err = optional(v.store.Endpoint(v.r.Context(), v.app.ID, text))
+		found.endpoint, err = nilIfNotFound(v.store.Endpoint(v.r.Context(), v.app.ID, text))
 	}
 	return found, err
 }
@@ -63,7 +63,7 @@ func (v *visit) searchEverywhere(text string) (found searchView, err error) {
 	if found.Receipts, err = v.session.FindReceipts(ctx, text); err != nil || !v.sends() {
 		return found, err
 	}
-	if found.endpoint, err = optional(v.store.EndpointByID(ctx, outbound.EndpointIDs.Parse(text))); err != nil {
+	if found.endpoint, err = nilIfNotFound(v.store.EndpointByID(ctx, outbound.EndpointIDs.Parse(text))); err != nil {
 		return found, err
 	}
 	apps, err := v.store.SearchApplications(ctx, text, v.pageAt("after"))
@@ -83,18 +83,18 @@ func (v *visit) searchEverywhere(text string) (found searchView, err error) {
 		return found, err
 	}
 	for _, row := range rows {
-		if row.App, err = optional(v.store.Application(ctx, outbound.ApplicationIDs.Format(row.Application))); err != nil {
+		if row.App, err = nilIfNotFound(v.store.Application(ctx, outbound.ApplicationIDs.Format(row.Application))); err != nil {
 			return found, err
 		}
-		if row.App != nil { // or it was deleted, and its messages are on their way out
+		if row.App != nil { // nil if the application was deleted and its messages have not been removed yet
 			found.Messages = append(found.Messages, row)
 		}
 	}
 	return found, nil
 }
 
-// optional makes nil of what was not found.
-func optional[T any](found *T, err error) (*T, error) {
+// nilIfNotFound turns store.ErrNotFound into a nil result without an error.
+func nilIfNotFound[T any](found *T, err error) (*T, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, nil
 	}

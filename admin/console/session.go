@@ -14,9 +14,10 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/service"
 )
 
-// Sessions turn a token into a cookie, and that into a manage.Session. What they
-// do not accept is manage.ErrUnauthorized. All that they know is in the store, so a
-// session holds on every node and across restarts.
+// sessions is how a Site signs visitors in: operatorSessions for the console, and portalSessions for the
+// portal. open exchanges a token for a cookie, and resume exchanges the cookie for a manage.Session. Both
+// return manage.ErrUnauthorized for what they do not accept. Their state is in the store, so a session works
+// on every node and survives a restart.
 type sessions interface {
 	open(ctx context.Context, svc *service.Service, token string) (signIn, error)
 	resume(v *visit) (*manage.Session, error)
@@ -24,7 +25,8 @@ type sessions interface {
 	end(v *visit) error
 }
 
-// A signIn is a session's cookie, and the page to which it leads unless another was asked for.
+// A signIn is the cookie of a new session. home is the page to go to, unless the visitor had asked for
+// another.
 type signIn struct {
 	cookie, value string
 	expires       time.Time
@@ -40,15 +42,15 @@ func (v *visit) resume() (err error) {
 	return err
 }
 
-// setCookie is for /login and /logout. The cookie names no path, so the browser
-// gives it theirs: the site's prefix.
+// setCookie must be called only from /login and /logout. The cookie has no Path attribute, so the browser
+// scopes it to the directory of that URL, which is the site's prefix.
 func (v *visit) setCookie(name, value string, maxAge int) {
 	cookie := &http.Cookie{
 		Name: name, Value: value, MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https://"), // TLS may end at a proxy
 	}
-	// A browser that blocks third-party cookies keeps one in a frame only if it is
-	// partitioned, which also ties it to the site that has the frame.
+	// A browser that blocks third-party cookies accepts one in a frame only if it is Partitioned. The cookie then
+	// works only inside the site that embeds the frame.
 	if len(v.brand.FrameAncestors) > 0 && v.r.Header.Get("Sec-Fetch-Dest") == "iframe" {
 		cookie.SameSite, cookie.Secure, cookie.Partitioned = http.SameSiteNoneMode, true, true
 	}
@@ -56,7 +58,7 @@ func (v *visit) setCookie(name, value string, maxAge int) {
 }
 
 type loginView struct {
-	// Next is the page that was asked for.
+	// Next is the page to go to after signing in.
 	Next      string
 	SignedOut bool
 	// Refusal says why a token was not accepted.
@@ -64,10 +66,10 @@ type loginView struct {
 }
 
 func (v *visit) toLogin() error {
-	if v.portal || v.r.Method != http.MethodGet || v.here("", "") == "./" {
+	if v.portal || v.r.Method != http.MethodGet || v.currentURL("", "") == "./" {
 		return v.redirect("login", "")
 	}
-	return v.redirect("login?next="+url.QueryEscape(strings.TrimPrefix(v.here("", ""), ".")), "")
+	return v.redirect("login?next="+url.QueryEscape(strings.TrimPrefix(v.currentURL("", ""), ".")), "")
 }
 
 func (v *visit) loginPage() error {

@@ -20,9 +20,9 @@ const (
 
 var errOnlyPublishes = errors.New("the token's role allows it no page")
 
-// operatorSessions are those of the config's tokens. The cookie is random, and is
-// stored as a MAC under the token that opened it. So the cookie tells nothing of the
-// token, has the role that the token has now, and is worthless once that has left the config.
+// operatorSessions are sessions opened with one of the config's tokens. The cookie is random, and the store
+// has its HMAC, keyed with that token. So the cookie reveals nothing about the token, the session always has
+// the token's current role, and it ends when the token is removed from the config.
 type operatorSessions manage.Tokens
 
 func sessionHash(token manage.Token, cookie string) []byte {
@@ -51,7 +51,7 @@ func (tokens operatorSessions) resume(v *visit) (*manage.Session, error) {
 	return manage.Operator(v.svc, token)
 }
 
-// find returns the token that opened the visit's session, and the hash under which that is stored.
+// find returns the token that opened the request's session, and the hash that the session is stored under.
 func (tokens operatorSessions) find(v *visit) (token manage.Token, hash []byte, err error) {
 	cookie, err := v.r.Cookie(operatorCookie)
 	if err != nil {

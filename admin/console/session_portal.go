@@ -23,17 +23,17 @@ const (
 var errOtherApplication = &manage.Problem{Status: http.StatusNotFound,
 	Detail: "your link does not lead here, or is no longer valid: go back to the app that sent you here for a new one"}
 
-// portalSessions keep an application's token itself in a cookie, so the session has
-// just the token's rights and ends with it. Each application has its own cookie, and
-// each page names its application. So tabs with different customers stay apart.
+// portalSessions keep the application's token itself in the cookie, so a session has exactly the token's
+// capabilities and expires with it. Each application has its own cookie, and each URL names its application,
+// so browser tabs for different customers do not affect each other.
 type portalSessions struct{}
 
 func portalCookie(app outbound.ID) string {
 	return portalCookiePrefix + outbound.ApplicationIDs.Format(app)
 }
 
-// portalCookies returns a request's portal cookies, newest first: a browser sends the
-// oldest first. It takes a bounded number, however many the request has.
+// portalCookies returns a request's portal cookies, newest first (a browser sends the oldest first). Their
+// number is capped, because each may cost a query.
 func portalCookies(r *http.Request) []*http.Cookie {
 	cookies := slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, portalCookiePrefix) })
 	slices.Reverse(cookies)
@@ -49,8 +49,8 @@ func (portalSessions) open(ctx context.Context, svc *service.Service, token stri
 	return signIn{portalCookie(app), token, session.Expires, appPath(app)}, nil
 }
 
-// resume finds the session of the application that the request names in its path
-// or as "app". For a request that names none, it finds the newest.
+// resume finds the session for the application that the request names, in its path or in the query parameter
+// "app". If the request names none, it finds the newest session.
 func (portalSessions) resume(v *visit) (*manage.Session, error) {
 	ctx, ref, missing := v.r.Context(), cmp.Or(v.r.PathValue("app"), v.r.URL.Query().Get("app")), manage.ErrUnauthorized
 	cookies := portalCookies(v.r)
@@ -66,8 +66,8 @@ func (portalSessions) resume(v *visit) (*manage.Session, error) {
 		if err != nil || ref == "" || cookie.Name == own {
 			return session, err
 		}
-		// The path may have the application's uid.
-		if _, err = session.Application(ctx, ref); err == nil || manage.Explain(err).Status != http.StatusNotFound {
+		// ref matched no cookie's name, but it may be the uid of this session's application.
+		if _, err = session.Application(ctx, ref); !manage.IsNotFound(err) {
 			return session, err
 		}
 		missing = errOtherApplication
@@ -83,7 +83,8 @@ func (portalSessions) end(v *visit) error {
 	return err
 }
 
-// dropOldPortalCookies makes room for one with this name.
+// dropOldPortalCookies deletes the oldest portal cookies, so that adding the named one does not exceed
+// maxPortalCookies.
 func (v *visit) dropOldPortalCookies(name string) {
 	others := slices.DeleteFunc(portalCookies(v.r), func(c *http.Cookie) bool { return c.Name == name })
 	if v.portal && len(others) >= maxPortalCookies {

@@ -1,9 +1,12 @@
-// Package console serves the operator's console and the customers' portal. They
-// are one set of pages, rendered on the server: the portal shows those of one
-// application, and package manage decides what each visitor may see and do.
+// Package console serves the operator's console and the customers' portal. Both are the same pages, rendered
+// on the server. The portal shows only one application's pages, and package manage decides what each visitor
+// may see and do.
 //
-// Every link, redirect and cookie is relative, so a site works under any path
-// prefix without being told of it. Start at routes.go.
+// Every link, redirect and cookie path is relative, so a site works under any path prefix without being
+// configured for it.
+//
+// Start at routes.go, which maps each URL to a method of visit. That method builds a view, and render.go
+// executes the page's template from templates/ with it.
 package console
 
 import (
@@ -23,17 +26,18 @@ import (
 )
 
 const (
-	// maxForm is several times what the largest endpoint's form needs.
+	// maxForm limits the size of a posted form. It is several times the largest valid endpoint form.
 	maxForm = 512 << 10
-	// maxLoginForm bounds what is read from a visitor who has no session.
+	// maxLoginForm limits the size of a request's body from a visitor without a session.
 	maxLoginForm = 16 << 10
 )
 
-// contentPolicy ends where the origins go that may frame a page.
-const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+// contentSecurityPolicy lacks the value of its last directive. ServeHTTP appends the origins that may frame a
+// page.
+const contentSecurityPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'self'; frame-ancestors "
 
-var safetyHeaders = map[string]string{
+var securityHeaders = map[string]string{
 	// With no-referrer, browsers would send our own forms with "Origin: null".
 	"Referrer-Policy":            "same-origin",
 	"Cross-Origin-Opener-Policy": "same-origin",
@@ -54,7 +58,7 @@ type Site struct {
 	log      *zap.Logger
 	sessions sessions
 	portal   bool
-	// brand is the zero value in the console. version is that of all assets, the brand's too.
+	// brand is the zero value in the console. version is a hash of all assets, including the brand's.
 	brand   Brand
 	version string
 	mux     *http.ServeMux
@@ -62,42 +66,44 @@ type Site struct {
 	origins http.CrossOriginProtection
 }
 
-// ServeHTTP answers every request.
+// ServeHTTP handles every request that it is given, and answers an unknown path with its own 404 page.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	for name, value := range safetyHeaders {
+	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	w.Header().Set("Content-Security-Policy", contentPolicy+cmp.Or(strings.Join(s.brand.FrameAncestors, " "), "'none'"))
+	w.Header().Set("Content-Security-Policy", contentSecurityPolicy+cmp.Or(strings.Join(s.brand.FrameAncestors, " "), "'none'"))
 	v := s.newVisit(w, r)
 	switch asked := r.URL.EscapedPath(); {
 	case s.origins.Check(r) != nil:
 		v.fail(errCrossSite)
-	case asked != path.Clean("/"+asked): // the mux's own redirect would lose the prefix
+	case asked != path.Clean("/"+asked): // redirect here, because ServeMux's own redirect would drop the site's prefix
 		_ = v.redirect(localPath(r.URL.Path), "")
 	default:
 		s.mux.ServeHTTP(w, r)
 	}
 }
 
-// A visit is one request.
+// A visit is the state of one HTTP request. Each page's handler is a method of it.
 type visit struct {
 	*Site
 	w   http.ResponseWriter
 	r   *http.Request
 	svc *service.Service
-	// root is the way from this page up to the site's first.
+	// root is the relative path from this page to the site's root, such as "./../../".
 	root string
 
-	// These are set for a page. In the console, app is nil unless the path names one.
+	// The fields below are set for routes that have a session. In the console, app is nil unless the path names an
+	// application.
 	session *manage.Session
 	store   *store.Store
 	app     *outbound.Application
 	// receives is set in the console of a gateway that has sources.
 	receives bool
-	// public is set in the public catalogue, whose session is nobody's.
+	// public is set on the pages of the public catalogue, which use an anonymous session.
 	public bool
-	// repeated, if set, reports whether the form in the request has been acted on.
-	repeated func(context.Context) bool
+	// alreadySubmitted reports whether the posted form has already taken effect. It is nil unless the request is a
+	// form with a nonce: see double_submit.go.
+	alreadySubmitted func(context.Context) bool
 }
 
 func (s *Site) newVisit(w http.ResponseWriter, r *http.Request) *visit {
@@ -116,7 +122,8 @@ func (s *Site) handle(pattern string, serve func(*visit) error) {
 	})
 }
 
-// page adds a route that needs a session, and that session's right to the application in its path.
+// page adds a route that needs a session. If the path names an application, the session must have access to
+// it.
 func (s *Site) page(pattern string, serve func(*visit) error) {
 	s.handle(pattern, func(v *visit) error {
 		if err := v.resume(); errors.Is(err, manage.ErrUnauthorized) {
@@ -124,19 +131,19 @@ func (s *Site) page(pattern string, serve func(*visit) error) {
 		} else if err != nil {
 			return err
 		}
-		return v.withinShare(func(v *visit) (err error) {
+		return v.withRequestLimit(func(v *visit) (err error) {
 			if s.portal {
-				err = v.enterApplication(outbound.ApplicationIDs.Format(v.session.Caller.Application))
+				err = v.loadApplication(outbound.ApplicationIDs.Format(v.session.Caller.Application))
 			} else {
 				v.receives, err = v.session.Receives(v.r.Context())
 			}
 			if ref := v.r.PathValue("app"); err == nil && ref != "" && v.sends() {
-				err = v.enterApplication(ref)
+				err = v.loadApplication(ref)
 			}
 			if err != nil {
 				return err
 			}
-			return withForm(maxForm, func(v *visit) error { return v.once(serve) })(v)
+			return withForm(maxForm, func(v *visit) error { return v.submitOnce(serve) })(v)
 		})
 	})
 }
@@ -149,19 +156,20 @@ func (s *Site) publicPage(pattern string, serve func(*visit) error) {
 			return err
 		}
 		v.w.Header().Del("X-Robots-Tag")
-		return v.withinShare(withForm(maxLoginForm, serve))
+		return v.withRequestLimit(withForm(maxLoginForm, serve))
 	})
 }
 
-// withinShare counts the request against its session's share of the node.
-func (v *visit) withinShare(serve func(*visit) error) error {
+// withRequestLimit runs serve once the request fits within its caller's limit on concurrent requests.
+func (v *visit) withRequestLimit(serve func(*visit) error) error {
 	ctx, done, err := v.session.Admit(v.r.Context())
 	if err != nil {
 		return err
 	}
 	defer done()
-	// A page that explains a failure is rendered outside the caller's share.
-	defer func(unadmitted *http.Request) { v.r = unadmitted }(v.r)
+	// Restore the original context afterwards, because an error page is rendered after the limit has been
+	// released.
+	defer func(original *http.Request) { v.r = original }(v.r)
 	v.r = v.r.WithContext(ctx)
 	return serve(v)
 }
@@ -188,7 +196,7 @@ func withForm(limit int64, serve func(*visit) error) func(*visit) error {
 	}
 }
 
-func (v *visit) enterApplication(ref string) error {
+func (v *visit) loadApplication(ref string) error {
 	app, err := v.session.Application(v.r.Context(), ref)
 	if err == nil {
 		v.app = app
@@ -196,6 +204,6 @@ func (v *visit) enterApplication(ref string) error {
 	return err
 }
 
-// appRef and endpointRef are the names that package manage takes.
+// appRef and endpointRef return the current application and endpoint in the form that package manage takes.
 func (v *visit) appRef() string      { return outbound.ApplicationIDs.Format(v.app.ID) }
 func (v *visit) endpointRef() string { return v.r.PathValue("endpoint") }

@@ -10,15 +10,15 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
 )
 
-// latestShown is how many receipts a source's first page has.
+// latestShown is how many receipts a source's summary page shows.
 const latestShown = 10
 
-var receiptWords = chartWords{
+var receiptLabels = chartLabels{
 	Title: "Webhooks over time", Succeeded: "accepted", OneFailed: "failed", Failed: "failed",
 	Icon: "endpoint", Empty: "Nothing was accepted in the last", Hint: "If the sender says that it has sent something, look among the refusals.",
 }
 
-// A source is one sender of webhooks, with the figures that the pages show.
+// A source adds to a manage.Source the methods that templates need.
 type source struct{ *manage.Source }
 
 func wrapSources(all []*manage.Source) (wrapped []source) {
@@ -28,22 +28,23 @@ func wrapSources(all []*manage.Source) (wrapped []source) {
 	return wrapped
 }
 
-// Path is that of the source's first page.
+// Path returns the path of the source's summary page.
 func (s source) Path() string { return sourcePath(s.Name) }
 
 // Accepted counts the new webhooks that were answered 2xx in the last 24 hours.
 func (s source) Accepted() int64 { return s.Day.Accepted() }
 
-// Duplicates counts the repeats in the last 24 hours.
+// Duplicates counts the duplicate webhooks in the last 24 hours.
 func (s source) Duplicates() int64 { return s.Day[inbound.Duplicate] }
 
 // Failed counts the verified requests that got no 2xx in the last 24 hours.
 func (s source) Failed() int64 { return s.Day[inbound.Failed] }
 
-// Refused counts what this node has refused since it started.
+// Refused counts the requests that this node has refused since it started.
 func (s source) Refused() uint64 { return s.Total(sources.Refused) }
 
-// Trouble returns the latest request that was refused or failed, if many lately were.
+// Trouble returns the latest refused or failed request if the source's recent error rate is high, and
+// otherwise nil.
 func (s source) Trouble() (latest *sources.Problem) {
 	for _, recent := range [][]sources.Problem{s.Refusals, s.Failures} {
 		if s.Rate.Troubled() && len(recent) > 0 && (latest == nil || recent[0].ID > latest.ID) {
@@ -53,13 +54,14 @@ func (s source) Trouble() (latest *sources.Problem) {
 	return latest
 }
 
-// A reason is one cause of refusals, with the latest of them if that is still kept.
+// A reason counts the refusals with one cause. Latest is the newest of them, or nil if it is no longer in
+// memory.
 type reason struct {
 	sources.Count
 	Latest *sources.Problem
 }
 
-// Reasons are sorted by their number of refusals, the most first.
+// Reasons returns the causes of the source's refusals, the most frequent first.
 func (s source) Reasons() (reasons []reason) {
 	for _, count := range s.Counts {
 		if count.Outcome != sources.Refused {
@@ -90,7 +92,7 @@ func (v *visit) sources() error {
 
 func (v *visit) sourceName() string { return v.r.PathValue("source") }
 
-// A sourceHeading is the top of each of a source's pages. Tab is which page it is.
+// A sourceHeading is the header that all of a source's pages share. Tab names the current page.
 type sourceHeading struct {
 	source
 	Tab string
@@ -106,7 +108,8 @@ type sourceView struct {
 	Chart        chart
 	Destinations []destination
 	Latest       []*manage.Receipt
-	// Offers is nil until they are asked for. Offered counts them.
+	// Offers are the secrets that handshakes have posted. It is nil unless the visitor has asked to reveal them.
+	// Offered is their number.
 	Offers  []sources.Offer
 	Offered int
 }
@@ -125,7 +128,7 @@ func (v *visit) source() (err error) {
 	for i, hour := range hours {
 		tallies[i] = tally{hour.Start, hour.Accepted(), hour.Counts[inbound.Failed]}
 	}
-	view.Chart = v.chart(receiptWords, tallies)
+	view.Chart = v.chart(receiptLabels, tallies)
 	if view.Destinations, err = v.destinations(); err != nil {
 		return err
 	}
@@ -137,7 +140,7 @@ func (v *visit) source() (err error) {
 	if view.Offered, err = v.session.CountOffers(ctx, view.Name); err != nil {
 		return err
 	}
-	if v.rights().SeeSecret && v.r.FormValue("secret") == "shown" {
+	if v.permissions().SeeSecret && v.r.FormValue("secret") == "shown" {
 		if view.Offers, err = v.session.Offers(ctx, view.Name); err != nil {
 			return err
 		}
@@ -147,7 +150,7 @@ func (v *visit) source() (err error) {
 
 type refusalsView struct {
 	sourceHeading
-	// Reason is the only one that Listed has, if it is set.
+	// Reason, if set, filters Listed.
 	Reason string
 	Listed []sources.Problem
 }

@@ -14,31 +14,33 @@ type tenantsView struct {
 	sourceHeading
 	Tenants []inbound.Tenant
 	Pager   pager
-	// Find is the one tenant that was asked for, if any.
+	// Find is the name that was searched for, if any.
 	Find string
-	// Typed is the name in the form, and Problem what was wrong with it.
+	// Typed is the tenant's name in the form. Problem is why the form was refused.
 	Typed   string
 	Problem *manage.Problem
-	// Replaces is the state of the tenant whose secrets the form is known to replace, if any.
+	// Replaces is the tenantVersion of the tenant when the form was opened, for optimistic locking. It is empty
+	// for a new tenant.
 	Replaces string
-	// Secrets are shown again only with manage.ErrChangedMeanwhile, when nothing is wrong with them.
+	// Secrets are the typed secrets. They are put back into the form only after manage.ErrChangedMeanwhile, when
+	// they are valid and the visitor only has to confirm.
 	Secrets string
 }
 
 func (v *visit) tenants() (err error) {
 	view := tenantsView{Typed: v.r.FormValue("name")}
-	if view.Replaces, err = v.tenantState(view.Typed); err != nil {
+	if view.Replaces, err = v.tenantVersion(view.Typed); err != nil {
 		return err
 	}
 	return v.renderTenants(view)
 }
 
-// tenantState is another text after each change to a tenant, and empty if there is no such tenant.
-func (v *visit) tenantState(name string) (string, error) {
+// tenantVersion returns a tenant's name and the time of its last change, or "" if there is no such tenant.
+func (v *visit) tenantVersion(name string) (string, error) {
 	t, err := v.session.Tenant(v.r.Context(), v.sourceName(), name)
 	if err == nil {
 		return name + " " + t.Updated.Format(time.RFC3339Nano), nil
-	} else if manage.Explain(err).Status == errNoPage.Status {
+	} else if manage.IsNotFound(err) {
 		return "", nil
 	}
 	return "", err
@@ -57,14 +59,10 @@ func (v *visit) renderTenants(view tenantsView) (err error) {
 		view.Tenants, view.Pager = list.Items, newPager(v, list)
 	} else if t, err := v.session.Tenant(ctx, view.Name, view.Find); err == nil {
 		view.Tenants = []inbound.Tenant{t}
-	} else if manage.Explain(err).Status != errNoPage.Status {
+	} else if !manage.IsNotFound(err) {
 		return err
 	}
-	p := page{Name: "tenants", Title: "Tenants · " + view.Name, Tab: "sources"}
-	if view.Problem != nil {
-		p.status = view.Problem.Status
-	}
-	return v.render(p, view)
+	return v.render(page{Name: "tenants", Title: "Tenants · " + view.Name, Tab: "sources", status: statusOf(view.Problem)}, view)
 }
 
 // formTenantUpdated returns the Updated time that the posted form knew for the named tenant. That is the zero
@@ -83,11 +81,11 @@ func (v *visit) formTenantUpdated(name string) *time.Time {
 func (v *visit) putTenant() error {
 	name, secrets := v.field("name"), strings.FieldsFunc(v.field("secrets"), func(r rune) bool { return r == '\n' })
 	_, created, err := v.session.PutTenant(v.r.Context(), v.sourceName(), name, secrets, v.formTenantUpdated(name))
-	if problem := v.refusal(err); problem != nil {
+	if problem := v.formProblem(err); problem != nil {
 		view := tenantsView{Typed: name, Problem: problem, Replaces: v.field("replaces")}
 		if errors.Is(err, manage.ErrChangedMeanwhile) {
 			view.Secrets = v.field("secrets")
-			if view.Replaces, err = v.tenantState(name); err != nil {
+			if view.Replaces, err = v.tenantVersion(name); err != nil {
 				return err
 			}
 		}

@@ -14,12 +14,13 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// ApplicationFields are what a caller sets. A nil field is left as it is, and
-// a zero value clears it.
+// ApplicationFields are the fields of an application that a caller can set. A nil field keeps the stored
+// value, and a pointer to the zero value clears it.
 type ApplicationFields struct {
 	Name, UID *string
 	Metadata  *map[string]string
-	// IfUpdated, unless nil, makes an update ErrChangedMeanwhile if the application's Updated is another.
+	// IfUpdated is for optimistic locking. If it is not nil and differs from the application's Updated time, the
+	// update fails with ErrChangedMeanwhile.
 	IfUpdated *time.Time
 }
 
@@ -27,28 +28,29 @@ func (f ApplicationFields) check() error {
 	if f.Name != nil && strings.TrimSpace(*f.Name) == "" {
 		return Invalid("name", "is required")
 	}
-	if outbound.Reserved(given(f.UID)) {
+	if outbound.Reserved(valueOrZero(f.UID)) {
 		return Invalid("uid", "is reserved for the gateway's own use")
 	}
-	return cmp.Or(checkLine("name", given(f.Name)), checkUID("uid", given(f.UID)), checkMetadata(given(f.Metadata)))
+	return cmp.Or(checkLine("name", valueOrZero(f.Name)), checkUID("uid", valueOrZero(f.UID)), checkMetadata(valueOrZero(f.Metadata)))
 }
 
 func (f ApplicationFields) build() (*outbound.Application, error) {
-	f.Name = orZero(f.Name)
-	return &outbound.Application{Name: *f.Name, UID: given(f.UID), Metadata: given(f.Metadata)}, f.check()
+	f.Name = clearIfAbsent(f.Name)
+	return &outbound.Application{Name: *f.Name, UID: valueOrZero(f.UID), Metadata: valueOrZero(f.Metadata)}, f.check()
 }
 
 var errApplicationDeclared = conflict("declared_in_config", "",
 	"the config declares an endpoint of this application: take that out before deleting it or changing its uid")
 
-// declares reports whether the config has an endpoint of a: the one with this uid, or without a uid, any.
-func (s *Session) declares(a *outbound.Application, uid string) bool {
+// configDeclares reports whether the config declares the endpoint of a with this uid. With an empty uid, it
+// reports whether the config declares any endpoint of a.
+func (s *Session) configDeclares(a *outbound.Application, uid string) bool {
 	return slices.ContainsFunc(s.service.Settings().Endpoints, func(d outbound.Declaration) bool {
 		return (d.Application == a.UID || d.Application == outbound.ApplicationIDs.Format(a.ID)) && (uid == "" || d.UID == uid)
 	})
 }
 
-// Applications lists the applications, the gateway's own among them.
+// Applications lists the applications, including the gateway's own.
 func (s *Session) Applications(ctx context.Context, p paging.Page) (list paging.List[*outbound.Application], err error) {
 	if err := cmp.Or(s.Require(ViewAll), checkPage(&p)); err != nil {
 		return list, err
@@ -56,32 +58,32 @@ func (s *Session) Applications(ctx context.Context, p paging.Page) (list paging.
 	return s.store.ListApplications(ctx, p)
 }
 
-// Application finds an application.
+// Application finds an application by its id or uid.
 func (s *Session) Application(ctx context.Context, app string) (*outbound.Application, error) {
 	return s.application(ctx, ViewBase, app)
 }
 
-// CreateApplication makes an application. If its uid is taken, that is a
-// conflict, or with orGet the application that has it is returned unchanged.
-func (s *Session) CreateApplication(ctx context.Context, f ApplicationFields, orGet bool) (a *outbound.Application, created bool, err error) {
+// CreateApplication creates an application. If the uid is taken, it returns a conflict, unless getIfExists is
+// set: then it returns the existing application unchanged.
+func (s *Session) CreateApplication(ctx context.Context, f ApplicationFields, getIfExists bool) (a *outbound.Application, created bool, err error) {
 	a, err = f.build()
 	if err := cmp.Or(s.Require(Operate), err); err != nil {
 		return nil, false, err
 	}
 	fresh := a
-	ctx = s.auditedAfter(ctx, func(tx *database.Tx) audit.Entry {
+	ctx = s.withAuditFunc(ctx, func(tx *database.Tx) audit.Entry {
 		if _, err := s.store.Application(tx.Context(), outbound.ApplicationIDs.Format(fresh.ID)); err != nil {
-			return audit.Entry{} // its uid was taken
+			return audit.Entry{} // nothing was created, because the uid was taken
 		}
-		return onApplication("application.create", fresh)
+		return applicationEntry("application.create", fresh)
 	})
-	if a, created, err = s.store.EnsureApplication(ctx, fresh); err == nil && !created && !orGet {
+	if a, created, err = s.store.EnsureApplication(ctx, fresh); err == nil && !created && !getIfExists {
 		err = store.ErrExists
 	}
 	return a, created, orTaken(err, "uid", "application")
 }
 
-// checkNested checks the application, if any, that another operation may make.
+// checkNested validates the optional "application" object of another request, such as a publish.
 func (f *ApplicationFields) checkNested() error {
 	if f == nil {
 		return nil
@@ -89,7 +91,7 @@ func (f *ApplicationFields) checkNested() error {
 	return Within("application", f.check())
 }
 
-// ensureApplication makes the application that app names, for an operation that found none.
+// ensureApplication creates the application with the uid app, after another operation has not found it.
 func (s *Session) ensureApplication(ctx context.Context, app string, f ApplicationFields) error {
 	if f.UID = cmp.Or(f.UID, &app); *f.UID != app {
 		return Within("application", Invalid("uid", "must be the one in the path"))
@@ -100,40 +102,40 @@ func (s *Session) ensureApplication(ctx context.Context, app string, f Applicati
 
 // UpdateApplication changes the fields that are given.
 func (s *Session) UpdateApplication(ctx context.Context, app string, f ApplicationFields) (*outbound.Application, error) {
-	a, err := s.changeable(ctx, Operate, app)
+	a, err := s.writableApplication(ctx, Operate, app)
 	if err := cmp.Or(err, f.check()); err != nil {
 		return nil, err
 	}
 	var entry audit.Entry
-	ctx = s.auditedAfter(ctx, func(*database.Tx) audit.Entry { return entry })
+	ctx = s.withAuditFunc(ctx, func(*database.Tx) audit.Entry { return entry })
 	a, err = s.store.UpdateApplication(ctx, a.ID, func(a *outbound.Application) error {
 		if f.IfUpdated != nil && !f.IfUpdated.Equal(a.Updated) {
 			return ErrChangedMeanwhile
 		}
 		before := *a
-		if f.UID != nil && *f.UID != a.UID && s.declares(a, "") {
+		if f.UID != nil && *f.UID != a.UID && s.configDeclares(a, "") {
 			return errApplicationDeclared
 		}
-		set(&a.Name, f.Name)
-		set(&a.UID, f.UID)
-		set(&a.Metadata, f.Metadata)
-		entry = applicationChange(&before, a)
+		setIfGiven(&a.Name, f.Name)
+		setIfGiven(&a.UID, f.UID)
+		setIfGiven(&a.Metadata, f.Metadata)
+		entry = applicationUpdateEntry(&before, a)
 		return nil
 	})
 	return a, orTaken(orMissing(err, "application"), "uid", "application")
 }
 
-// PutApplication replaces an application, or makes it with app as its uid.
-// Of the fields that are not given, only the uid is kept.
+// PutApplication replaces an application, or creates it with app as its uid. Fields that are not given are
+// cleared, except the uid.
 func (s *Session) PutApplication(ctx context.Context, app string, f ApplicationFields) (*outbound.Application, bool, error) {
-	f.Name, f.Metadata = orZero(f.Name), orZero(f.Metadata)
+	f.Name, f.Metadata = clearIfAbsent(f.Name), clearIfAbsent(f.Metadata)
 	a, err := s.UpdateApplication(ctx, app, f)
-	if !isMissing(err) {
+	if !IsNotFound(err) {
 		return a, false, err
 	}
-	f.UID = new(cmp.Or(given(f.UID), app))
+	f.UID = new(cmp.Or(valueOrZero(f.UID), app))
 	a, created, err := s.CreateApplication(ctx, f, *f.UID == app)
-	if err == nil && !created { // another request was quicker
+	if err == nil && !created { // a concurrent request created it first
 		a, err = s.UpdateApplication(ctx, app, f)
 	}
 	return a, created, err
@@ -141,12 +143,12 @@ func (s *Session) PutApplication(ctx context.Context, app string, f ApplicationF
 
 // DeleteApplication removes an application, with its endpoints, tokens and messages.
 func (s *Session) DeleteApplication(ctx context.Context, app string) error {
-	a, err := s.changeable(ctx, Operate, app)
+	a, err := s.writableApplication(ctx, Operate, app)
 	if err != nil {
 		return err
 	}
-	if s.declares(a, "") {
+	if s.configDeclares(a, "") {
 		return errApplicationDeclared
 	}
-	return orMissing(s.store.DeleteApplication(s.audited(ctx, onApplication("application.delete", a)), a.ID), "application")
+	return orMissing(s.store.DeleteApplication(s.withAudit(ctx, applicationEntry("application.delete", a)), a.ID), "application")
 }

@@ -5,17 +5,18 @@ import (
 	"strings"
 )
 
-// A Capability is a set of things that a caller may do.
+// A Capability is a bit set of permissions.
 type Capability uint
 
 // The capabilities. A read-only token has ViewBase alone.
 const (
-	// ViewBase reads all but secrets, and what may hold one: see hide.go.
+	// ViewBase allows reading everything except secrets and what may contain one: see redact.go.
 	ViewBase Capability = 1 << iota
+	// ViewEndpointSecret allows reading signing secrets, header values, whole URLs and response bodies.
 	ViewEndpointSecret
 	// ManageEndpointSecret rotates and reads secrets.
 	ManageEndpointSecret
-	// ManageTransformations is accepted for the SDKs' sake, and allows nothing.
+	// ManageTransformations allows nothing. It is accepted because Svix's SDKs may ask for it.
 	ManageTransformations
 	// CreateAttempts resends, recovers, replays and sends examples.
 	CreateAttempts
@@ -23,24 +24,24 @@ const (
 	// and includes ManageEndpointSecret.
 	ManageEndpoint
 
-	// The rest are for the operator's tokens alone, by their Role.
+	// Only the operator's tokens can have the capabilities below. Their Role says which.
 
-	// ViewAll reads every application, all of receiving, and the audit log.
+	// ViewAll allows reading every application, everything about received webhooks, and the audit log.
 	ViewAll
 	// Publish publishes to any application.
 	Publish
-	// Operate makes every other change.
+	// Operate allows every change that the capabilities above do not cover.
 	Operate
 
-	// LinkCapabilities are all that an application's token can have.
-	LinkCapabilities = ViewAll - 1
+	// AppTokenCapabilities are all the capabilities that an application's token can have.
+	AppTokenCapabilities = ViewAll - 1
 )
 
 var capabilityNames = []string{
 	"ViewBase", "ViewEndpointSecret", "ManageEndpointSecret", "ManageTransformations", "CreateAttempts", "ManageEndpoint",
 }
 
-// ParseCapabilities reads the names of a token's capabilities, and adds those that they include.
+// ParseCapabilities parses the names of a token's capabilities, and adds the capabilities that those imply.
 func ParseCapabilities(names []string) (c Capability, err error) {
 	for _, name := range names {
 		i := slices.Index(capabilityNames, name)
@@ -61,7 +62,8 @@ func ParseCapabilities(names []string) (c Capability, err error) {
 	return c, nil
 }
 
-// String joins with commas the names of those that a token can have.
+// String returns the names of the capabilities, joined by commas. It leaves out those that only the operator
+// has.
 func (c Capability) String() string {
 	var names []string
 	for i, name := range capabilityNames {

@@ -10,17 +10,17 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// DeletePayload erases a message's payload for good.
+// DeletePayload permanently erases a message's payload.
 func (s *Session) DeletePayload(ctx context.Context, app, message string) error {
 	m, err := s.message(ctx, Operate, app, message)
 	if err != nil {
 		return err
 	}
-	return s.store.DeletePayload(s.audited(ctx, onMessage("payload.erase", &m.Message)), m.Application, m.ID)
+	return s.store.DeletePayload(s.withAudit(ctx, messageEntry("payload.erase", &m.Message)), m.Application, m.ID)
 }
 
-// DeletePayloads is DeletePayload for several messages, and tells of each whether
-// it was found. After a failure some may have been erased.
+// DeletePayloads is DeletePayload for several messages. It reports for each whether it was found. If it fails,
+// some of the payloads may already have been erased.
 func (s *Session) DeletePayloads(ctx context.Context, app string, messages []string) (found map[string]bool, err error) {
 	a, err := s.application(ctx, Operate, app)
 	if err := cmp.Or(err, checkList("ids", messages, MaxExpunged, outbound.ValidName, outbound.NameRule)); err != nil {
@@ -43,7 +43,7 @@ func (s *Session) DeletePayloads(ctx context.Context, app string, messages []str
 	for i, id := range ids {
 		names[i] = outbound.MessageIDs.Format(id)
 	}
-	return found, s.store.DeletePayload(s.audited(ctx, onApplication("payload.erase", a, names...)), a.ID, ids...)
+	return found, s.store.DeletePayload(s.withAudit(ctx, applicationEntry("payload.erase", a, names...)), a.ID, ids...)
 }
 
 // DeleteAllPayloads starts a task that erases the payloads of all the messages that an application has.
@@ -52,7 +52,7 @@ func (s *Session) DeleteAllPayloads(ctx context.Context, app string) (store.Task
 	if err != nil {
 		return store.Task{}, err
 	}
-	return s.store.DeleteAllPayloads(s.audited(ctx, onApplication("payload.erase_all", a)), a.ID)
+	return s.store.DeleteAllPayloads(s.withAudit(ctx, applicationEntry("payload.erase_all", a)), a.ID)
 }
 
 // DeleteResponse erases the body of the response to one attempt.
@@ -64,5 +64,5 @@ func (s *Session) DeleteResponse(ctx context.Context, app, message, attempt stri
 	if err != nil {
 		return err
 	}
-	return s.store.DeleteResponse(s.audited(ctx, onMessage("response.erase", &a.Of.Message, outbound.AttemptIDs.Format(a.ID))), &a.Attempt)
+	return s.store.DeleteResponse(s.withAudit(ctx, messageEntry("response.erase", &a.Of.Message, outbound.AttemptIDs.Format(a.ID))), &a.Attempt)
 }

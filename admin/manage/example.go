@@ -6,14 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// An Example asks for a test message.
+// An Example is a request to send a test message.
 type Example struct {
 	EventType string
 	// Index chooses among the examples in the event type's newest schema.
@@ -57,32 +56,4 @@ func (s *Session) examplePayload(ctx context.Context, x Example) ([]byte, error)
 		return examples[x.Index], nil
 	}
 	return fmt.Appendf(nil, `{"type":%q,"timestamp":%q,"data":{"test":true}}`, x.EventType, time.Now().UTC().Format(time.RFC3339)), nil
-}
-
-// A SchemaVersion is one version of an event type's payload.
-type SchemaVersion struct {
-	Name     string
-	Schema   json.RawMessage
-	Examples []json.RawMessage
-}
-
-// SchemaVersions returns those of an event type's Schemas, the highest first. A schema
-// may be any JSON, and one of another shape has no examples.
-func SchemaVersions(schemas json.RawMessage) (versions []SchemaVersion) {
-	var byName map[string]json.RawMessage
-	_ = json.Unmarshal(schemas, &byName)
-	for name, schema := range byName {
-		var has struct {
-			Examples []json.RawMessage
-			Example  json.RawMessage
-		}
-		if _ = json.Unmarshal(schema, &has); len(has.Examples) == 0 && has.Example != nil {
-			has.Examples = []json.RawMessage{has.Example}
-		}
-		versions = append(versions, SchemaVersion{name, schema, has.Examples})
-	}
-	slices.SortFunc(versions, func(a, b SchemaVersion) int {
-		return cmp.Or(cmp.Compare(len(b.Name), len(a.Name)), cmp.Compare(b.Name, a.Name))
-	})
-	return versions
 }

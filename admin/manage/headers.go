@@ -15,22 +15,22 @@ import (
 )
 
 var (
-	// standardHeader matches the names of the standard signature, in any family.
+	// standardHeader matches the names that are reserved for signing: webhook-*, and Svix's three headers.
 	standardHeader = regexp.MustCompile(`(?i)^(webhook[-_].*|svix[-_](id|timestamp|signature))$`)
-	// credential matches the names whose values are never shown.
-	credential = regexp.MustCompile(`(?i)auth|token|key|secret|pass|cookie|credential|signature|session|jwt|bearer`)
+	// writeOnlyHeader matches the names of headers that look like credentials. Their values are never shown.
+	writeOnlyHeader = regexp.MustCompile(`(?i)auth|token|key|secret|pass|cookie|credential|signature|session|jwt|bearer`)
 )
 
 // Headers are an endpoint's custom headers, as the caller may see them.
 type Headers struct {
 	Values map[string]string
-	// Hidden names those whose values are not shown: credentials, and for a
-	// caller that cannot see secrets, all.
+	// Hidden names the headers whose values are not shown. Those are the write-only headers, or all headers if the
+	// caller lacks ViewEndpointSecret.
 	Hidden []string
 }
 
-// checkNewHeaders is checkHeaders for those that a caller gives. One that was stored
-// before the legacy signature took its name may stay.
+// checkNewHeaders validates headers that a caller supplies. Unlike checkHeaders, it also refuses the names
+// that legacy_signature uses. A header that was stored before legacy_signature took its name may stay.
 func (s *Session) checkNewHeaders(headers map[string]string) error {
 	if err := checkHeaders(headers); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (s *Session) Headers(ctx context.Context, app, endpoint string) (Headers, e
 	}
 	h := Headers{Values: map[string]string{}, Hidden: []string{}}
 	for _, name := range slices.Sorted(maps.Keys(e.Secrets.Headers)) {
-		if credential.MatchString(name) || !s.Can(ViewEndpointSecret) {
+		if writeOnlyHeader.MatchString(name) || !s.Can(ViewEndpointSecret) {
 			h.Hidden = append(h.Hidden, name)
 		} else {
 			h.Values[name] = e.Secrets.Headers[name]
@@ -85,8 +85,7 @@ func (s *Session) Headers(ctx context.Context, app, endpoint string) (Headers, e
 	return h, nil
 }
 
-// PatchHeaders removes some of an endpoint's headers, and adds or replaces
-// others. Names match in any case.
+// PatchHeaders removes some of an endpoint's headers, and adds or replaces others. Names are case-insensitive.
 func (s *Session) PatchHeaders(ctx context.Context, app, endpoint string, add map[string]string, remove []string) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	valid := func(name string) bool { return len(name) <= MaxHeaderName && httpguts.ValidHeaderFieldName(name) }
@@ -94,7 +93,7 @@ func (s *Session) PatchHeaders(ctx context.Context, app, endpoint string, add ma
 		return err
 	}
 	gone := slices.AppendSeq(slices.Clone(remove), maps.Keys(add))
-	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
+	_, err = s.saveEndpoint(ctx, e, s.checkEditable, func(e *outbound.Endpoint) error {
 		headers := map[string]string{}
 		for name, value := range e.Secrets.Headers {
 			if !slices.ContainsFunc(gone, func(other string) bool { return strings.EqualFold(name, other) }) {

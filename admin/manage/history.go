@@ -14,9 +14,9 @@ import (
 // A DeliveryFilter narrows a list of an endpoint's deliveries.
 type DeliveryFilter struct {
 	store.MessageFilter
-	// States, if any, are those to list.
+	// States limits the list to deliveries in these states. If it is empty, all states are listed.
 	States []outbound.State
-	// Sending, unless nil, lists only those that this node is sending, or only the others.
+	// Sending is optional. True lists only the deliveries that this node has in flight, and false only the others.
 	Sending *bool
 }
 
@@ -27,7 +27,7 @@ func (s *Session) EndpointDeliveries(ctx context.Context, app, endpoint string, 
 		return list, err
 	}
 	filter, sending := store.DeliveryFilter{MessageFilter: f.MessageFilter, States: f.States}, s.service.Sending(e.ID)
-	if given(f.Sending) {
+	if valueOrZero(f.Sending) {
 		filter.Only = append([]outbound.ID{}, sending...)
 	} else if f.Sending != nil {
 		filter.Except = sending
@@ -47,20 +47,20 @@ func (s *Session) MessageDeliveries(ctx context.Context, app, message string, p 
 	}
 	list, err = s.store.ListMessageDeliveries(ctx, m, p)
 	for _, d := range list.Items {
-		s.hideSecrets(d.To)
+		s.redactEndpoint(d.To)
 		d.Sending = slices.Contains(s.service.Sending(d.Endpoint), m.ID)
 	}
 	return list, err
 }
 
-// Stats count each of an endpoint's stored deliveries once: as Sending if this
-// node is sending it, or else under its state.
+// Stats count an endpoint's stored deliveries. A delivery that this node has in flight is counted in Sending,
+// and not under its state.
 type Stats struct {
 	outbound.Counts
 	Sending int64
 }
 
-// Stats counts an endpoint's deliveries, of the messages published within a window.
+// Stats counts an endpoint's deliveries of the messages that were published within w.
 func (s *Session) Stats(ctx context.Context, app, endpoint string, w paging.Window) (stats Stats, err error) {
 	_, e, err := s.endpoint(ctx, ViewBase, app, endpoint)
 	if err != nil {
@@ -94,17 +94,17 @@ func (s *Session) EndpointAttempts(ctx context.Context, app, endpoint string, f 
 	if err := cmp.Or(err, checkAttemptFilter(f, &p)); err != nil {
 		return list, err
 	}
-	return s.shownAttempts(s.store.ListEndpointAttempts(ctx, e.ID, f, p))
+	return s.redactedAttempts(s.store.ListEndpointAttempts(ctx, e.ID, f, p))
 }
 
-func (s *Session) shownAttempts(list paging.List[*store.AttemptRecord], err error) (paging.List[*store.AttemptRecord], error) {
+func (s *Session) redactedAttempts(list paging.List[*store.AttemptRecord], err error) (paging.List[*store.AttemptRecord], error) {
 	for _, a := range list.Items {
-		s.hideInAttempt(&a.Attempt)
+		s.redactAttempt(&a.Attempt)
 	}
 	return list, err
 }
 
-// MessageAttempts lists a message's attempts: to one endpoint, or without one, to all.
+// MessageAttempts lists a message's attempts to one endpoint, or to all if endpoint is empty.
 func (s *Session) MessageAttempts(ctx context.Context, app, message, endpoint string, f store.AttemptFilter, p paging.Page) (list paging.List[*store.AttemptRecord], err error) {
 	m, err := s.message(ctx, ViewBase, app, message)
 	if err := cmp.Or(err, checkAttemptFilter(f, &p)); err != nil {
@@ -116,7 +116,7 @@ func (s *Session) MessageAttempts(ctx context.Context, app, message, endpoint st
 			return list, orMissing(err, "endpoint")
 		}
 	}
-	return s.shownAttempts(s.store.ListMessageAttempts(ctx, m, to.ID, f, p))
+	return s.redactedAttempts(s.store.ListMessageAttempts(ctx, m, to.ID, f, p))
 }
 
 // Attempt finds one of a message's attempts.
@@ -126,6 +126,6 @@ func (s *Session) Attempt(ctx context.Context, app, message, attempt string) (*s
 		return nil, err
 	}
 	a, err := s.store.FindAttempt(ctx, m, attempt)
-	s.hideInAttempt(&a.Attempt)
+	s.redactAttempt(&a.Attempt)
 	return a, orMissing(err, "attempt")
 }

@@ -15,23 +15,23 @@ import (
 // The limits of one import of event types.
 const (
 	MaxImported = 1000
-	// MaxImportBytes is for the request, and again for the schemas that it makes.
+	// MaxImportBytes limits the request's body and, separately, the total size of the imported schemas.
 	MaxImportBytes = 8 << 20
 )
 
-// An Import asks for the webhooks of an OpenAPI document to become event types.
+// An Import is a request to create event types from the webhooks of an OpenAPI document.
 type Import struct {
-	// Document is in JSON or YAML, and Field is the API's name for it.
+	// Document is JSON or YAML. Field is the request's field that it came in, which errors name.
 	Document []byte
 	Field    string
 	// DryRun stores nothing. ReplaceAll archives the event types that the document lacks.
 	DryRun, ReplaceAll bool
 }
 
-// ImportEventTypes replaces or adds all of a document's event types, or none. It
-// returns them, and the names of those that it archived.
+// ImportEventTypes creates or replaces all of a document's event types, in one transaction. It returns them,
+// and the names of the event types that ReplaceAll archived.
 func (s *Session) ImportEventTypes(ctx context.Context, in Import) (types []*store.EventType, archived []string, err error) {
-	const before, after = `{"1":`, `}` // a document's schema becomes version 1
+	const before, after = `{"1":`, `}` // the imported schema is stored as the event type's version 1
 	if err := s.Require(Operate); err != nil {
 		return nil, nil, err
 	}
@@ -53,7 +53,7 @@ func (s *Session) ImportEventTypes(ctx context.Context, in Import) (types []*sto
 	switch {
 	case !in.DryRun:
 		entry := audit.Entry{Action: "event_type.import", Subject: fmt.Sprint(len(types), " event types")}
-		archived, err = s.store.ImportEventTypes(s.audited(ctx, entry), types, in.ReplaceAll)
+		archived, err = s.store.ImportEventTypes(s.withAudit(ctx, entry), types, in.ReplaceAll)
 	case in.ReplaceAll:
 		archived, err = s.store.OtherEventTypes(ctx, types)
 	}

@@ -1,20 +1,12 @@
 package manage
 
 import (
-	"cmp"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/caddywebhooks/caddy-webhooks/internal/paging"
-	"github.com/caddywebhooks/caddy-webhooks/outbound"
-	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// The limits on what callers give. Those on text count characters.
+// The limits on callers' input. A limit on text is in characters, unless its comment says bytes.
 const (
-	MaxLabel         = 256 // an application's name, a group, a session, a content type
+	MaxLabel         = 256 // an application's name, a groupName, a sessionId, a content type
 	MaxDescription   = 2048
 	MaxMetadata      = 64
 	MaxMetadataKey   = 128
@@ -22,7 +14,7 @@ const (
 	MaxEventTypes    = 256
 	MaxChannels      = 32
 	MaxTags          = 32
-	MaxExpunged      = 1000 // messages that one call names
+	MaxExpunged      = 1000 // the messages in one bulk erase
 	MaxThrottleRate  = 65535
 	MaxSessions      = 100
 	MaxSchemas       = 128 << 10 // bytes
@@ -33,151 +25,18 @@ const (
 	MaxHeaders     = 32
 	MaxHeaderName  = 128
 	MaxHeaderValue = 4096     // bytes
-	MaxHeaderBytes = 16 << 10 // all names and values
+	MaxHeaderBytes = 16 << 10 // bytes of all names and values together
 
 	DefaultLimit = 50
 	MaxLimit     = 250
 
-	// MaxLifetime is the longest that a token lasts, or that a rotated secret signs.
+	// MaxLifetime is the longest lifetime of an application's token, and the longest grace period of a rotated
+	// secret.
 	MaxLifetime = 7 * 24 * time.Hour
 	// MaxDelay is how far ahead a message can be scheduled.
 	MaxDelay = 90 * 24 * time.Hour
-	// MaxPayloadRetention is the longest that a message can ask for.
+	// MaxPayloadRetention is the longest retention that a message can ask for its payload.
 	MaxPayloadRetention = 3650 * 24 * time.Hour
-	// IdempotencyWindow is how long an idempotency key holds.
+	// IdempotencyWindow is how long an idempotency key is remembered.
 	IdempotencyWindow = 24 * time.Hour
 )
-
-func checkText(field, text string, most int) error {
-	if utf8.RuneCountInString(text) > most {
-		return Invalid(field, "must have at most %d characters", most)
-	}
-	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return Invalid(field, "must be UTF-8, without NUL")
-	}
-	return nil
-}
-
-// checkLine is checkText for what is shown on one line.
-func checkLine(field, text string) error {
-	if strings.ContainsFunc(text, unicode.IsControl) {
-		return Invalid(field, "must have no control characters, such as NUL or a line break")
-	}
-	return checkText(field, text, MaxLabel)
-}
-
-func checkName(field, name string) error {
-	if !outbound.ValidName(name) {
-		return Invalid(field, "must be %s", outbound.NameRule)
-	}
-	return nil
-}
-
-// checkUID lets an empty name pass, which is to have none.
-func checkUID(field, name string) error {
-	if name == "" {
-		return nil
-	}
-	return checkName(field, name)
-}
-
-func checkMetadata(metadata map[string]string) error {
-	if len(metadata) > MaxMetadata {
-		return Invalid("metadata", "must have at most %d entries", MaxMetadata)
-	}
-	for key, value := range metadata {
-		if checkText("", key, MaxMetadataKey) != nil || checkText("", value, MaxMetadataValue) != nil {
-			return Invalid("metadata", "must have keys of at most %d characters and values of at most %d, without NUL", MaxMetadataKey, MaxMetadataValue)
-		}
-	}
-	return nil
-}
-
-func checkList(field string, list []string, most int, valid func(string) bool, rule string) error {
-	if len(list) > most {
-		return Invalid(field, "must have at most %d entries", most)
-	}
-	for _, entry := range list {
-		if !valid(entry) {
-			return Invalid(field, "must each be %s, and %.64q is not", rule, entry)
-		}
-	}
-	return nil
-}
-
-func checkEventTypes(field string, filters []string) error {
-	return checkList(field, filters, MaxEventTypes, outbound.ValidFilter, outbound.NameRule+", or a family such as invoice.*")
-}
-
-func checkChannels(field string, channels []string) error {
-	return checkList(field, channels, MaxChannels, nameWith(":+"), "1 to 256 letters, digits, '.', '_', '-', ':' or '+'")
-}
-
-func checkTags(field string, tags []string) error {
-	return checkList(field, tags, MaxTags, nameWith(`/\#`), `1 to 256 letters, digits, '.', '_', '-', '/', '\' or '#'`)
-}
-
-// nameWith returns outbound.ValidName for names that may have some more characters.
-func nameWith(more string) func(string) bool {
-	return func(text string) bool {
-		return outbound.ValidName(strings.Map(func(r rune) rune {
-			if strings.ContainsRune(more, r) {
-				return '.'
-			}
-			return r
-		}, text))
-	}
-}
-
-// listOf returns no entry for an empty text.
-func listOf(text string) []string {
-	if text == "" {
-		return nil
-	}
-	return []string{text}
-}
-
-func checkStatusClass(field string, class *int) error {
-	if class := given(class); class < 0 || class > 500 || class%100 != 0 {
-		return Invalid(field, "must be 0, 100, 200, 300, 400 or 500")
-	}
-	return nil
-}
-
-func checkLifetime(field string, d, least time.Duration) error {
-	if d < least || d > MaxLifetime {
-		return Invalid(field, "must be from %d to %d seconds", least/time.Second, MaxLifetime/time.Second)
-	}
-	return nil
-}
-
-// checkPage gives a page without a limit the default one.
-func checkPage(p *paging.Page) error {
-	if p.Limit = cmp.Or(p.Limit, DefaultLimit); p.Limit < 1 || p.Limit > MaxLimit {
-		return Invalid("limit", "must be from 1 to %d", MaxLimit)
-	}
-	if p.Order != "" && p.Order != paging.Ascending && p.Order != paging.Descending {
-		return Invalid("order", "must be %s or %s", paging.Ascending, paging.Descending)
-	}
-	return nil
-}
-
-func checkFilter(f store.MessageFilter, p *paging.Page) error {
-	return cmp.Or(checkPage(p), checkEventTypes("event_types", f.EventTypes), checkChannels("channel", listOf(f.Channel)), checkTags("tag", listOf(f.Tag)))
-}
-
-// given returns what an optional field has, or the zero value.
-func given[T any](field *T) (value T) {
-	set(&value, field)
-	return value
-}
-
-// set stores an optional field, if it was given.
-func set[T any](to, field *T) {
-	if field != nil {
-		*to = *field
-	}
-}
-
-// orZero makes a field that was not given clear what it stands for.
-func orZero[T any](field *T) *T { return cmp.Or(field, new(T)) }

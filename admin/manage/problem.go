@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 	"github.com/caddywebhooks/caddy-webhooks/internal/fairshare"
@@ -12,12 +13,12 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// A Problem is a refusal or a failure, in words that any caller may see.
+// A Problem is an error whose text is safe to show to any caller.
 type Problem struct {
-	// Status is the HTTP status, and Code a word for programs.
+	// Status is the HTTP status, and Code is a machine-readable name for the error.
 	Status int
 	Code   string
-	// Field is the API's name for the input at fault, if one is. A dot leads into an object.
+	// Field is the API's name of the invalid input, if there is one. A nested field is written "application.name".
 	Field  string
 	Detail string
 }
@@ -30,11 +31,12 @@ var ErrUnauthorized = &Problem{
 	Detail: "the token is missing, wrong, expired or revoked",
 }
 
-// ErrChangedMeanwhile is for an edit that was made from an earlier state of what it changes.
+// ErrChangedMeanwhile refuses an edit that is based on an outdated version, because it would overwrite
+// somebody else's change.
 var ErrChangedMeanwhile = conflict("changed_meanwhile", "", "this was changed after you opened the form")
 
-// Explain returns the Problem that an error is to the caller. One with status
-// 500 or above hides its cause, which should be logged.
+// Explain converts any error to the Problem that the caller is shown. A Problem with a status of 500 or above
+// hides the cause, so the original error should be logged.
 func Explain(err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
@@ -61,15 +63,25 @@ func Explain(err error) *Problem {
 	return &Problem{Status: http.StatusInternalServerError, Code: "internal_error", Detail: "the gateway failed: its log has the cause"}
 }
 
-// Invalid returns a 422 whose detail is the field's name, followed by the rest.
+// Invalid returns a 422 Problem. Its detail is the field's name followed by the formatted text.
 func Invalid(field, format string, args ...any) *Problem {
 	return &Problem{http.StatusUnprocessableEntity, "validation", field, field + " " + fmt.Sprintf(format, args...)}
 }
 
-// Within returns err, saying of any field that it names that it is inside parent.
+// Within rewrites a 422 Problem about a field of a nested object, so that it names the parent object too. It
+// returns any other error unchanged.
 func Within(parent string, err error) error {
 	if p, ok := errors.AsType[*Problem](err); ok && p.Status == http.StatusUnprocessableEntity {
 		return &Problem{p.Status, p.Code, parent + "." + p.Field, "in " + parent + ": " + p.Detail}
+	}
+	return err
+}
+
+// RenameField rewrites a 422 Problem about the field from, for a caller who knows that field as to.
+// It returns any other error unchanged.
+func RenameField(err error, from, to string) error {
+	if p, ok := errors.AsType[*Problem](err); ok && p.Status == http.StatusUnprocessableEntity && p.Field == from {
+		return Invalid(to, "%s", strings.TrimPrefix(p.Detail, from+" "))
 	}
 	return err
 }
@@ -82,7 +94,8 @@ func conflict(code, field, detail string) *Problem {
 	return &Problem{http.StatusConflict, code, field, detail}
 }
 
-// orMissing says what was not found, if that is what err is.
+// orMissing converts store.ErrNotFound to a 404 Problem that names what was not found. It returns any other
+// error unchanged.
 func orMissing(err error, what string) error {
 	if errors.Is(err, store.ErrNotFound) {
 		return &Problem{Status: http.StatusNotFound, Code: "not_found", Detail: "there is no such " + what}
@@ -90,9 +103,11 @@ func orMissing(err error, what string) error {
 	return err
 }
 
-func isMissing(err error) bool { return err != nil && Explain(err).Status == http.StatusNotFound }
+// IsNotFound reports whether err is a 404 Problem.
+func IsNotFound(err error) bool { return err != nil && Explain(err).Status == http.StatusNotFound }
 
-// orTaken says which field must be unique, if that is what err is about.
+// orTaken converts store.ErrExists to a 409 Problem that names the field which must be unique. It returns any
+// other error unchanged.
 func orTaken(err error, field, what string) error {
 	if errors.Is(err, store.ErrExists) {
 		return conflict("conflict", field, "another "+what+" has this "+field)

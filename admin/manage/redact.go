@@ -29,37 +29,39 @@ func RedactURL(text string) string {
 	return origin + "/" + redacted
 }
 
-func (s *Session) shownURL(text string) string {
+func (s *Session) urlForCaller(text string) string {
 	if s.Can(ViewEndpointSecret) {
 		return text
 	}
 	return RedactURL(text)
 }
 
-// hideSecrets leaves an endpoint with what the caller may see of it.
-func (s *Session) hideSecrets(e *outbound.Endpoint) {
-	e.Secrets, e.URL = outbound.Secrets{}, s.shownURL(e.URL)
+// redactEndpoint removes an endpoint's Secrets, and redacts its URL if the caller may not see all of it.
+func (s *Session) redactEndpoint(e *outbound.Endpoint) {
+	e.Secrets, e.URL = outbound.Secrets{}, s.urlForCaller(e.URL)
 }
 
-// shownEndpoint returns a copy of an operation's result, after hideSecrets.
-func (s *Session) shownEndpoint(e *outbound.Endpoint, err error) (*outbound.Endpoint, error) {
+// redactedEndpoint returns a redacted copy of the endpoint that an operation returned, or that operation's
+// error.
+func (s *Session) redactedEndpoint(e *outbound.Endpoint, err error) (*outbound.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
 	shown := *e
-	s.hideSecrets(&shown)
+	s.redactEndpoint(&shown)
 	return &shown, nil
 }
 
-// hideAnswer keeps an answer's body from a caller who may see no secrets. A receiver
-// can echo the credentials that it was sent, in any encoding, so none of it is safe.
-func (s *Session) hideAnswer(r *httpresult.Result) {
-	if r.Location = s.shownURL(r.Location); !s.Can(ViewEndpointSecret) && r.Status != 0 && len(r.Response) > 0 {
+// redactResult removes the response body, and redacts the Location, for a caller without ViewEndpointSecret. A
+// receiver can echo the credentials that it was sent, in any encoding, so no part of the body is safe to show.
+// A result without a status has the gateway's own explanation as its body, and keeps it.
+func (s *Session) redactResult(r *httpresult.Result) {
+	if r.Location = s.urlForCaller(r.Location); !s.Can(ViewEndpointSecret) && r.Status != 0 && len(r.Response) > 0 {
 		r.Response, r.ResponseHidden = nil, true
 	}
 }
 
-func (s *Session) hideInAttempt(a *outbound.Attempt) {
-	a.URL = s.shownURL(a.URL)
-	s.hideAnswer(&a.Result)
+func (s *Session) redactAttempt(a *outbound.Attempt) {
+	a.URL = s.urlForCaller(a.URL)
+	s.redactResult(&a.Result)
 }

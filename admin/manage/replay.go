@@ -22,7 +22,7 @@ func (s *Session) Resend(ctx context.Context, app, message, endpoint string) err
 	if m.Deleted {
 		return store.ErrErased
 	}
-	if err = s.store.Resend(s.audited(ctx, onMessage("message.resend", &m.Message, "to "+outbound.EndpointIDs.Format(e.ID))), m.ID, e.ID); errors.Is(err, store.ErrTooMany) {
+	if err = s.store.Resend(s.withAudit(ctx, messageEntry("message.resend", &m.Message, "to "+outbound.EndpointIDs.Format(e.ID))), m.ID, e.ID); errors.Is(err, store.ErrTooMany) {
 		return &Problem{Status: http.StatusTooManyRequests, Code: "too_many_resends",
 			Detail: fmt.Sprintf("%d resends of this delivery are waiting already", store.MaxResends)}
 	}
@@ -35,13 +35,13 @@ func (s *Session) Skip(ctx context.Context, app, message, endpoint string) error
 	if err != nil {
 		return err
 	}
-	if err = s.store.Skip(s.audited(ctx, onMessage("message.skip", &m.Message, "at "+outbound.EndpointIDs.Format(e.ID))), e, m.ID); errors.Is(err, store.ErrNotWaiting) {
+	if err = s.store.Skip(s.withAudit(ctx, messageEntry("message.skip", &m.Message, "at "+outbound.EndpointIDs.Format(e.ID))), e, m.ID); errors.Is(err, store.ErrNotWaiting) {
 		return conflict("not_waiting", "", "the delivery has been delivered or abandoned already, so it holds nothing back")
 	}
 	return orMissing(err, "delivery: the message was not addressed to this endpoint")
 }
 
-// messageAndEndpoint finds the two ends of a delivery, for a caller who may create attempts.
+// messageAndEndpoint finds a delivery's message and endpoint, for a caller with CreateAttempts.
 func (s *Session) messageAndEndpoint(ctx context.Context, app, message, endpoint string) (*store.MessageRecord, *outbound.Endpoint, error) {
 	m, err := s.message(ctx, CreateAttempts, app, message)
 	if err != nil {
@@ -51,43 +51,39 @@ func (s *Session) messageAndEndpoint(ctx context.Context, app, message, endpoint
 	return m, e, orMissing(err, "endpoint")
 }
 
-// Replay starts a store.Recover, store.ReplayMissing or store.RetryNow task, for the messages
-// published from since to until. A zero until has no end.
+// Replay starts a store.Recover, store.ReplayMissing or store.RetryNow task, for the messages published from
+// since to until. If until is zero, the range has no end.
 func (s *Session) Replay(ctx context.Context, app, endpoint string, kind store.TaskKind, since, until time.Time) (store.Task, error) {
 	_, e, err := s.endpoint(ctx, CreateAttempts, app, endpoint)
-	if err != nil {
+	if err := cmp.Or(err, checkTimeRange(since, until)); err != nil {
 		return store.Task{}, err
 	}
-	if !until.IsZero() && until.Before(since) {
-		return store.Task{}, Invalid("until", "must not be before since")
-	}
-	t, err := s.store.Replay(s.audited(ctx, onEndpoint(string(kind), e, between(since, until)...)), kind, e.ID, since, until)
+	t, err := s.store.Replay(s.withAudit(ctx, endpointEntry(string(kind), e, timeRangeDetail(since, until)...)), kind, e.ID, since, until)
 	return t, orMissing(err, "endpoint")
 }
 
-// bulkReplayed checks a bulk replay, and finds its endpoint.
-func (s *Session) bulkReplayed(ctx context.Context, app, endpoint string, f store.ReplayFilter) (*outbound.Endpoint, error) {
+// checkBulkReplay validates a bulk replay, and returns its endpoint.
+func (s *Session) checkBulkReplay(ctx context.Context, app, endpoint string, f store.ReplayFilter) (*outbound.Endpoint, error) {
 	_, e, err := s.endpoint(ctx, CreateAttempts, app, endpoint)
-	if err == nil && !f.Until.IsZero() && f.Until.Before(f.Since) {
-		err = Invalid("until", "must not be before since")
-	}
-	return e, cmp.Or(err, checkEventTypes("eventTypes", f.EventTypes), checkChannels("channel", listOf(f.Channel)),
+	return e, cmp.Or(err, checkTimeRange(f.Since, f.Until), checkEventTypes("eventTypes", f.EventTypes), checkChannels("channel", listOf(f.Channel)),
 		checkTags("tag", listOf(f.Tag)), checkStatusClass("statusCodeClass", f.StatusClass))
 }
 
-// StartBulkReplay starts a task that sends an endpoint's deliveries again, the delivered among them.
+// StartBulkReplay starts a task that sends an endpoint's deliveries again, including those that were
+// delivered.
 func (s *Session) StartBulkReplay(ctx context.Context, app, endpoint string, f store.ReplayFilter) (store.Task, error) {
-	e, err := s.bulkReplayed(ctx, app, endpoint, f)
+	e, err := s.checkBulkReplay(ctx, app, endpoint, f)
 	if err != nil {
 		return store.Task{}, err
 	}
-	t, err := s.store.StartBulkReplay(s.audited(ctx, onEndpoint(string(store.BulkReplay), e, between(f.Since, f.Until)...)), e.ID, f)
+	t, err := s.store.StartBulkReplay(s.withAudit(ctx, endpointEntry(string(store.BulkReplay), e, timeRangeDetail(f.Since, f.Until)...)), e.ID, f)
 	return t, orMissing(err, "endpoint")
 }
 
-// CountBulkReplay returns how many deliveries StartBulkReplay would send. Unless the count is exact, there may be more.
+// CountBulkReplay returns how many deliveries StartBulkReplay would send. If exact is false, counting stopped
+// at its limit and there may be more.
 func (s *Session) CountBulkReplay(ctx context.Context, app, endpoint string, f store.ReplayFilter) (count int, exact bool, err error) {
-	e, err := s.bulkReplayed(ctx, app, endpoint, f)
+	e, err := s.checkBulkReplay(ctx, app, endpoint, f)
 	if err != nil {
 		return 0, false, err
 	}

@@ -17,14 +17,14 @@ const (
 	RolePublish Role = "publish"
 )
 
-// Roles lists them all.
+// Roles lists every role.
 var Roles = []Role{RoleAdmin, RoleRead, RolePublish}
 
-// Capabilities returns none for an unknown role.
+// Capabilities returns what the role allows. An unknown role allows nothing.
 func (r Role) Capabilities() Capability {
 	switch r {
 	case RoleAdmin:
-		return LinkCapabilities | ViewAll | Publish | Operate
+		return AppTokenCapabilities | ViewAll | Publish | Operate
 	case RoleRead:
 		return ViewBase | ViewAll
 	case RolePublish:
@@ -33,18 +33,19 @@ func (r Role) Capabilities() Capability {
 	return 0
 }
 
-// A Token is one of the operator's, from the config.
+// A Token is one of the operator's tokens, from the config.
 type Token struct {
 	Secret string
-	// Name stands for it in the audit log.
+	// Name identifies the token in the audit log.
 	Name string
 	Role Role
 }
 
-// Tokens are those of one block of the config.
+// Tokens are the tokens of one webhook_dispatch or webhook_admin block.
 type Tokens []Token
 
-// Find takes a time that tells nothing of any token's content or length.
+// Find returns the token with this secret. It compares hashes in constant time, so its timing reveals neither
+// the content nor the length of any token.
 func (all Tokens) Find(secret string) (Token, bool) {
 	given := sha256.Sum256([]byte(secret))
 	for _, token := range all {

@@ -10,18 +10,18 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-// A Secret is what an endpoint's owner needs to verify what it gets.
+// A Secret is what an endpoint's owner needs to verify the webhooks that it receives.
 type Secret struct {
 	// Key is the newest whsec_ secret.
 	Key string
-	// OldUntil is when the last secret that was rotated out stops signing, or zero.
+	// OldUntil is when the grace period of the last rotated secret ends. It is zero if no old secret still signs.
 	OldUntil time.Time
-	// PublicKeys are the whpk_ keys of the v2a signatures, which are made for EndpointID.
+	// PublicKeys are the whpk_ keys that verify v2a signatures. Those signatures also cover EndpointID.
 	PublicKeys []string
 	EndpointID string
 }
 
-// newSecret returns the usual spelling of the caller's secret, or a random one.
+// newSecret validates the caller's secret and returns it in canonical form. If text is nil, it generates one.
 func newSecret(field string, text *string) (string, error) {
 	if text == nil {
 		return verifier.NewSecret(), nil
@@ -33,8 +33,8 @@ func newSecret(field string, text *string) (string, error) {
 	return "whsec_" + base64.StdEncoding.EncodeToString(key), nil
 }
 
-// Secret returns an endpoint's secret. One from the config is for the operator
-// alone, as other applications' endpoints may share it.
+// Secret returns an endpoint's signing secret. Only the operator may read the secret of an endpoint that the
+// config declares, because other applications' endpoints may share it.
 func (s *Session) Secret(ctx context.Context, app, endpoint string) (Secret, error) {
 	_, e, err := s.endpoint(ctx, ViewEndpointSecret, app, endpoint)
 	switch {
@@ -43,7 +43,7 @@ func (s *Session) Secret(ctx context.Context, app, endpoint string) (Secret, err
 	case e.Kind != outbound.Customer && !s.Can(Operate):
 		return Secret{}, forbidden("the sender manages this endpoint: ask them for its secret")
 	}
-	if err := s.auditReading(ctx, onEndpoint("secret.read", e)); err != nil {
+	if err := s.auditSecretRead(ctx, endpointEntry("secret.read", e)); err != nil {
 		return Secret{}, err
 	}
 	secret := Secret{Key: e.Secrets.Keys[0].Secret, EndpointID: outbound.EndpointIDs.Format(e.ID)}
@@ -56,8 +56,8 @@ func (s *Session) Secret(ctx context.Context, app, endpoint string) (Secret, err
 	return secret, nil
 }
 
-// RotateSecret gives an endpoint a new secret: key, or for nil a random one.
-// The old one signs too for grace, or for nil outbound.RotationGrace.
+// RotateSecret makes key the endpoint's signing secret, or a random secret if key is nil. The old secret also
+// signs for the grace period, which is outbound.RotationGrace if grace is nil.
 func (s *Session) RotateSecret(ctx context.Context, app, endpoint string, key *string, grace *time.Duration) error {
 	_, e, err := s.endpoint(ctx, ManageEndpointSecret, app, endpoint)
 	if err != nil {
@@ -68,7 +68,7 @@ func (s *Session) RotateSecret(ctx context.Context, app, endpoint string, key *s
 	if err := cmp.Or(err, checkLifetime("gracePeriodSeconds", *grace, 0)); err != nil {
 		return err
 	}
-	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
+	_, err = s.saveEndpoint(ctx, e, s.checkEditable, func(e *outbound.Endpoint) error {
 		e.Secrets.Rotate(secret, time.Now().UTC().Truncate(time.Millisecond), *grace)
 		return nil
 	})

@@ -1,8 +1,9 @@
-// Package manage has the operations that the API and the console offer, each
-// with its limits and its permissions. Applications, endpoints and messages are
-// named as in a URL: by public id, or by uid or event id.
+// Package manage implements every operation that the API and the console offer, with its validation, its
+// permission check and its audit entry. The operations are methods of Session. They take applications,
+// endpoints and messages as a URL names them: by public id, or by uid or event id.
 //
-// Explain turns any of its errors into words for the caller.
+// Start at session.go, then read the file of the resource that you need, such as endpoints.go. Explain turns
+// any error from this package into a status and a message that the caller may see.
 package manage
 
 import (
@@ -17,14 +18,16 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/service"
 )
 
-// A Caller is one of the operator's tokens, or one application's.
+// A Caller is an authenticated identity: one of the operator's tokens from the config, or the token of one
+// application, which a portal link carries.
 type Caller struct {
 	Capabilities Capability
-	// Name is that of the operator's token, or the sessionId of an application's.
+	// Name identifies the caller in the audit log. It is the name of the operator's token, or the sessionId of an
+	// application's token.
 	Name string
 	// Role is empty for an application's token.
 	Role Role
-	// Application, Expires and TokenHash are those of an application's token.
+	// Application, Expires and TokenHash are set only for an application's token.
 	Application outbound.ID
 	Expires     time.Time
 	TokenHash   []byte
@@ -40,13 +43,14 @@ func (c Caller) Require(needed Capability) error {
 		return nil
 	case c.Role != "":
 		return forbidden("this token has the role " + string(c.Role) + ", which does not allow this")
-	case needed&^LinkCapabilities != 0:
+	case needed&^AppTokenCapabilities != 0:
 		return forbidden("this needs the operator's token, not an application's")
 	}
 	return forbidden("this token lacks the capability " + needed.String())
 }
 
-// wording picks the words for the caller. A customer is not told of settings that only the operator can change.
+// wording chooses between two texts for an error, so that a customer is not told about settings that only the
+// operator can change.
 func (c Caller) wording(forOperator, forCustomer string) string {
 	if c.Role != "" {
 		return forOperator
@@ -54,20 +58,20 @@ func (c Caller) wording(forOperator, forCustomer string) string {
 	return forCustomer
 }
 
-// A Session is the operations, as one caller may use them in one request.
+// A Session runs operations on behalf of one Caller, for the length of one request.
 type Session struct {
 	Caller
 	service *service.Service
 	store   *store.Store
 }
 
-// Operator returns the session of a caller that has shown one of the operator's tokens.
+// Operator returns the session of a caller that has presented one of the operator's tokens.
 func Operator(svc *service.Service, t Token) (*Session, error) {
 	return newSession(svc, Caller{Capabilities: t.Role.Capabilities(), Name: t.Name, Role: t.Role})
 }
 
-// Anonymous returns the session of a visitor to the public catalogue. All of them together
-// are like one read-only token, of an application that does not exist.
+// Anonymous returns the session of a visitor to the public catalogue of event types. All such visitors count
+// as one read-only token, and so share one request limit. Its application does not exist.
 func Anonymous(svc *service.Service) (*Session, error) {
 	return newSession(svc, Caller{Capabilities: ViewBase, Application: -1, TokenHash: []byte("anonymous")})
 }
@@ -105,8 +109,8 @@ func hashToken(token string) []byte {
 	return hash[:]
 }
 
-// application finds an application for a caller that needs a capability. To an
-// application's token, no other application exists.
+// application checks that the caller has the needed capability, and finds an application by its id or uid. An
+// application's token gets "not found" for every application but its own.
 func (s *Session) application(ctx context.Context, needed Capability, ref string) (*outbound.Application, error) {
 	if err := s.Require(needed); err != nil {
 		return nil, err
@@ -121,8 +125,8 @@ func (s *Session) application(ctx context.Context, needed Capability, ref string
 	return a, nil
 }
 
-// changeable is application, for an operation that a reserved one does not allow.
-func (s *Session) changeable(ctx context.Context, needed Capability, ref string) (*outbound.Application, error) {
+// writableApplication is like application, but refuses the gateway's own reserved applications.
+func (s *Session) writableApplication(ctx context.Context, needed Capability, ref string) (*outbound.Application, error) {
 	a, err := s.application(ctx, needed, ref)
 	if err == nil && outbound.Reserved(a.UID) {
 		return nil, store.ErrReserved

@@ -8,17 +8,18 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-// Signing is what any receiver may know of how it is sent to.
+// Signing is the public description of how webhooks are signed and retried, for the page that tells customers
+// how to verify them.
 type Signing struct {
-	// HeaderNames are the starts of the headers' names: "webhook", "svix" or both.
+	// HeaderNames are the prefixes of the signature headers: "webhook", "svix" or both.
 	HeaderNames []string
 	// PublicKeys are the whpk_ keys of the v2a signatures.
 	PublicKeys []string
-	// RetriedFor is the time from a delivery's first attempt to its last.
+	// Timeout limits one attempt. RetriedFor is the time from a delivery's first attempt to its last.
 	Timeout, RetriedFor time.Duration
 }
 
-// Signing describes the attempts of the config in force.
+// Signing returns the Signing of the running config.
 func (s *Session) Signing() Signing {
 	settings := s.service.Settings()
 	signing := Signing{Timeout: settings.Timeout}

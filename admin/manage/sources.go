@@ -15,7 +15,7 @@ import (
 
 // A Source is a sender of webhooks: one in this node's config, or one that the store has receipts of.
 type Source struct {
-	// Stats has the Name. The rest of it is this process's, and is empty unless InConfig.
+	// Stats.Name is always set. The other Stats are counted by this process, and are empty unless InConfig is set.
 	sources.Stats
 	InConfig, HasTenants bool
 	// Day counts the receipts of the last 24 hours.
@@ -25,9 +25,9 @@ type Source struct {
 // Sends reports whether the gateway has webhook_dispatch.
 func (s *Session) Sends() bool { return s.service.Sends() }
 
-func (s *Session) receipts() *store.Store { return s.service.Queue.Store() }
+func (s *Session) inboundStore() *store.Store { return s.service.Queue.Store() }
 
-// Receives reports whether the gateway has anything to show of receiving.
+// Receives reports whether the console should have its pages about received webhooks.
 func (s *Session) Receives(ctx context.Context) (bool, error) {
 	if !s.Sends() || len(sources.Snapshot()) > 0 {
 		return true, s.Require(ViewAll)
@@ -36,16 +36,16 @@ func (s *Session) Receives(ctx context.Context) (bool, error) {
 	return len(names) > 0, err
 }
 
-// SourceNames returns the names of all sources, sorted. A gateway that only sends has none.
+// SourceNames returns the names of all sources, sorted.
 func (s *Session) SourceNames(ctx context.Context) ([]string, error) {
 	if err := s.Require(ViewAll); err != nil {
 		return nil, err
 	}
-	names, err := s.receipts().Sources(ctx)
+	names, err := s.inboundStore().Sources(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// In a cluster, another node may have a source that nothing has come from yet.
+	// In a cluster, another node's config may have a source with no receipts yet. Its destinations reveal it.
 	standings, err := s.service.Queue.Standings(ctx, "")
 	for _, d := range standings {
 		if d.Listed() {
@@ -71,7 +71,7 @@ func (s *Session) Sources(ctx context.Context, p paging.Page) (list paging.List[
 	}
 	list, err = paging.InMemory(all, paging.Ascending, func(source *Source) string { return source.Name }).Walk(p)
 	for _, source := range list.Items {
-		err = cmp.Or(err, s.describe(ctx, source))
+		err = cmp.Or(err, s.loadSourceStats(ctx, source))
 	}
 	return list, err
 }
@@ -90,9 +90,10 @@ func (s *Session) Source(ctx context.Context, name string) (*Source, error) {
 		return nil, err
 	}
 	source := &Source{Stats: sources.Stats{Name: name}}
-	return source, s.describe(ctx, source)
+	return source, s.loadSourceStats(ctx, source)
 }
 
+// checkSource checks that the caller has ViewAll, and that the source exists.
 func (s *Session) checkSource(ctx context.Context, name string) error {
 	if _, inConfig := sources.Find(name); inConfig {
 		return s.Require(ViewAll)
@@ -104,7 +105,7 @@ func (s *Session) checkSource(ctx context.Context, name string) error {
 	return err
 }
 
-func (s *Session) describe(ctx context.Context, source *Source) error {
+func (s *Session) loadSourceStats(ctx context.Context, source *Source) error {
 	if stats, inConfig := sources.Find(source.Name); inConfig {
 		source.Stats, source.InConfig, source.HasTenants = stats, true, s.service.SecretCheckOf(source.Name) != nil
 	}
@@ -113,19 +114,19 @@ func (s *Session) describe(ctx context.Context, source *Source) error {
 		return err
 	}
 	source.Day = store.Total(hours)
-	stored, err := s.receipts().LastAccepted(ctx, source.Name)
+	stored, err := s.inboundStore().LastAccepted(ctx, source.Name)
 	if stored.After(source.LastAccepted) {
 		source.LastAccepted = stored
 	}
 	return err
 }
 
-// SourceActivity returns a source's receipts in each of the last n hours, oldest first.
+// SourceActivity counts a source's receipts in each of the last n hours, oldest first.
 func (s *Session) SourceActivity(ctx context.Context, source *Source, n int) ([]store.Hour, error) {
-	return s.receipts().Activity(ctx, source.Name, n)
+	return s.inboundStore().Activity(ctx, source.Name, n)
 }
 
-// Refusals lists the requests that this node has lately refused for a source, newest first.
+// Refusals lists the latest requests that this node has refused for a source, newest first.
 func (s *Session) Refusals(ctx context.Context, source string, p paging.Page) (list paging.List[sources.Problem], err error) {
 	if err := cmp.Or(s.checkSource(ctx, source), checkPage(&p)); err != nil {
 		return list, err
@@ -137,13 +138,15 @@ func (s *Session) Refusals(ctx context.Context, source string, p paging.Page) (l
 	return paging.InMemory(stats.Refusals, paging.Descending, func(r sources.Problem) string { return inbound.RefusalIDs.Format(r.ID) }).Walk(p)
 }
 
-// CountOffers returns how many Offers would.
+// CountOffers returns how many secrets Offers would return. It reveals none, so it needs no ViewEndpointSecret
+// and is not audited.
 func (s *Session) CountOffers(ctx context.Context, source string) (int, error) {
 	return len(sources.Offers(source)), s.checkSource(ctx, source)
 }
 
-// Offers returns the secrets that handshakes have lately offered this node for a
-// source, newest first. One of them may be the source's, so the caller must be allowed secrets.
+// Offers returns the unverified secrets that handshakes, such as Notion's, have recently posted to this node
+// for a source, newest first. One of them may be the source's real secret, so the caller needs
+// ViewEndpointSecret.
 func (s *Session) Offers(ctx context.Context, source string) ([]sources.Offer, error) {
 	if err := cmp.Or(s.checkSource(ctx, source), s.Require(ViewEndpointSecret)); err != nil {
 		return nil, err
@@ -152,7 +155,7 @@ func (s *Session) Offers(ctx context.Context, source string) ([]sources.Offer, e
 	if len(offers) == 0 {
 		return nil, nil
 	}
-	if err := s.auditReading(ctx, inSource("secret.read", source, "handshake")); err != nil {
+	if err := s.auditSecretRead(ctx, sourceEntry("secret.read", source, "handshake")); err != nil {
 		return nil, err
 	}
 	return offers, nil

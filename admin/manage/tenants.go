@@ -21,7 +21,7 @@ func (s *Session) Tenants(ctx context.Context, source string, p paging.Page) (li
 	if err := cmp.Or(s.checkSource(ctx, source), checkPageOfNames(&p)); err != nil {
 		return list, err
 	}
-	return s.receipts().Tenants(ctx, source, p)
+	return s.inboundStore().Tenants(ctx, source, p)
 }
 
 func (s *Session) checkTenant(ctx context.Context, source, name string) error {
@@ -37,7 +37,7 @@ func (s *Session) Tenant(ctx context.Context, source, name string) (inbound.Tena
 	if err := s.checkTenant(ctx, source, name); err != nil {
 		return inbound.Tenant{}, err
 	}
-	t, err := s.receipts().Tenant(ctx, source, name)
+	t, err := s.inboundStore().Tenant(ctx, source, name)
 	return t, orMissing(err, "tenant")
 }
 
@@ -65,7 +65,7 @@ func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []
 			return t, false, Invalid("secrets", "must suit the source's scheme, and number %d does not: %v", i+1, err)
 		}
 	}
-	t, created, err = s.receipts().PutTenantIf(s.audited(ctx, inSource("tenant.set_secrets", source, name)), source, name, secrets, func(stored inbound.Tenant) error {
+	t, created, err = s.inboundStore().PutTenantIf(s.withAudit(ctx, sourceEntry("tenant.set_secrets", source, name)), source, name, secrets, func(stored inbound.Tenant) error {
 		if ifUpdated != nil && !ifUpdated.Equal(stored.Updated) {
 			return ErrChangedMeanwhile
 		}
@@ -74,17 +74,17 @@ func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []
 	return t, created, s.afterTenantChange(ctx, err)
 }
 
-// DeleteTenant withdraws a tenant's secrets. Its receipts and queued webhooks stay.
+// DeleteTenant deletes a tenant's secrets. Its receipts and queued webhooks stay.
 func (s *Session) DeleteTenant(ctx context.Context, source, name string) error {
 	if err := cmp.Or(s.Require(Operate), s.checkTenant(ctx, source, name)); err != nil {
 		return err
 	}
-	err := s.receipts().DeleteTenant(s.audited(ctx, inSource("tenant.delete", source, name)), source, name)
+	err := s.inboundStore().DeleteTenant(s.withAudit(ctx, sourceEntry("tenant.delete", source, name)), source, name)
 	return orMissing(s.afterTenantChange(ctx, err), "tenant")
 }
 
-// afterTenantChange refreshes this node's secrets even after an error, or once the
-// caller has gone: the change may have been committed all the same.
+// afterTenantChange reloads this node's cache of tenants' secrets. It does so even after an error or a
+// cancelled request, because the change may have been committed all the same.
 func (s *Session) afterTenantChange(ctx context.Context, err error) error {
 	return cmp.Or(err, s.service.Tenants.Refresh(context.WithoutCancel(ctx)))
 }

@@ -16,56 +16,56 @@ const tokenPrefix = "portal_"
 // with every capability, for MaxLifetime.
 type TokenFields struct {
 	Lifetime *time.Duration
-	// Capabilities, unless nil, are the names of those that it has. ReadOnly overrides them.
+	// Capabilities names the token's capabilities. Nil means all. ReadOnly overrides it with ViewBase alone.
 	Capabilities []string
 	ReadOnly     bool
-	// Session labels it for ExpireTokens.
+	// Session is the token's sessionId, by which ExpireTokens can revoke it and the audit log names it.
 	Session string
-	// Create, if set, is the application to make if it does not exist.
+	// Create, if set, is the application to create if it does not exist.
 	Create *ApplicationFields
 }
 
-// An Access is a new token, which cannot be read again.
-type Access struct {
+// An IssuedToken is a new application's token. Only its hash is stored, so it cannot be read again.
+type IssuedToken struct {
 	Token string
 	// URL signs in to the portal. It is empty without a portal_url.
 	URL     string
 	Expires time.Time
 }
 
-// CreateToken makes a token for one application.
-func (s *Session) CreateToken(ctx context.Context, app string, f TokenFields) (access Access, err error) {
-	lifetime, capabilities := *cmp.Or(f.Lifetime, new(MaxLifetime)), LinkCapabilities
+// CreateToken creates a token for one application.
+func (s *Session) CreateToken(ctx context.Context, app string, f TokenFields) (issued IssuedToken, err error) {
+	lifetime, capabilities := *cmp.Or(f.Lifetime, new(MaxLifetime)), AppTokenCapabilities
 	if f.Capabilities != nil {
 		capabilities, err = ParseCapabilities(f.Capabilities)
 	}
 	err = cmp.Or(s.Require(Operate), err, checkLifetime("expiry", lifetime, time.Second), checkLine("sessionId", f.Session), f.Create.checkNested())
 	if err != nil {
-		return access, err
+		return issued, err
 	}
 	if f.ReadOnly {
 		capabilities = ViewBase
 	}
-	a, err := s.changeable(ctx, Operate, app)
-	if isMissing(err) && f.Create != nil {
+	a, err := s.writableApplication(ctx, Operate, app)
+	if IsNotFound(err) && f.Create != nil {
 		if err = s.ensureApplication(ctx, app, *f.Create); err == nil {
-			a, err = s.changeable(ctx, Operate, app)
+			a, err = s.writableApplication(ctx, Operate, app)
 		}
 	}
 	if err != nil {
-		return access, err
+		return issued, err
 	}
 
-	access = Access{Token: tokenPrefix + rand.Text() + rand.Text(), Expires: time.Now().Add(lifetime).UTC().Truncate(time.Millisecond)}
+	issued = IssuedToken{Token: tokenPrefix + rand.Text() + rand.Text(), Expires: time.Now().Add(lifetime).UTC().Truncate(time.Millisecond)}
 	if portal := s.service.Settings().PortalURL; portal != "" {
-		access.URL = portal + "/login#token=" + access.Token // a fragment reaches no log, and no Referer
+		issued.URL = portal + "/login#token=" + issued.Token // a fragment reaches no log, and no Referer
 	}
-	detail := []string{capabilities.String(), "until " + access.Expires.Format(time.RFC3339)}
+	detail := []string{capabilities.String(), "until " + issued.Expires.Format(time.RFC3339)}
 	if f.Session != "" {
 		detail = append(detail, "sessionId "+f.Session)
 	}
-	return access, orMissing(s.store.CreateToken(s.audited(ctx, onApplication("link.create", a, detail...)), store.Token{
-		Hash: hashToken(access.Token), Application: a.ID, Capabilities: capabilities.String(), Session: f.Session, Expires: access.Expires,
+	return issued, orMissing(s.store.CreateToken(s.withAudit(ctx, applicationEntry("link.create", a, detail...)), store.Token{
+		Hash: hashToken(issued.Token), Application: a.ID, Capabilities: capabilities.String(), Session: f.Session, Expires: issued.Expires,
 	}), "application")
 }
 
@@ -78,11 +78,11 @@ func (s *Session) Logout(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.store.DeleteToken(s.audited(ctx, onApplication("link.sign_out", a)), s.TokenHash)
+	return s.store.DeleteToken(s.withAudit(ctx, applicationEntry("link.sign_out", a)), s.TokenHash)
 }
 
-// ExpireTokens has an application's tokens expire within a while, or for 0 at
-// once: those of the given sessions, or without any, all.
+// ExpireTokens makes an application's tokens expire after within at the latest, or at once if that is 0. It
+// applies to the tokens with the given sessionIds, or to all if sessions is empty.
 func (s *Session) ExpireTokens(ctx context.Context, app string, sessions []string, within time.Duration) error {
 	a, err := s.application(ctx, Operate, app)
 	valid := func(session string) bool { return session != "" && checkLine("", session) == nil }
@@ -90,5 +90,5 @@ func (s *Session) ExpireTokens(ctx context.Context, app string, sessions []strin
 	if err != nil {
 		return err
 	}
-	return s.store.ExpireTokens(s.audited(ctx, onApplication("link.revoke", a, sessions...)), a.ID, sessions, within)
+	return s.store.ExpireTokens(s.withAudit(ctx, applicationEntry("link.revoke", a, sessions...)), a.ID, sessions, within)
 }

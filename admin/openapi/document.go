@@ -13,9 +13,10 @@ import (
 // maxHops is the longest chain of references that is followed.
 const maxHops = 16
 
-// A document is compact JSON, of which only the objects on the way to what is needed are decoded.
+// A document is an OpenAPI document as compact JSON. It is decoded lazily: only the objects on the path to a
+// requested value are.
 type document struct {
-	// objects has the members of each of those by its reference, such as "#/components".
+	// objects caches the members of each decoded object, keyed by its reference, such as "#/components".
 	objects map[string]map[string]json.RawMessage
 }
 
@@ -38,7 +39,7 @@ func documentOf(root json.RawMessage) *document {
 	return &document{map[string]map[string]json.RawMessage{"#": children(root)}}
 }
 
-// children returns the members of an object by name, or the items of an array by number.
+// children returns the members of an object by name, or the items of an array by index.
 func children(value json.RawMessage) map[string]json.RawMessage {
 	found := map[string]json.RawMessage{}
 	for _, m := range members(value) {
@@ -52,8 +53,8 @@ func children(value json.RawMessage) map[string]json.RawMessage {
 
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
-// at returns what a $ref refers to.
-func (d *document) at(ref string) (value json.RawMessage, err error) {
+// resolve returns the value that a $ref points to.
+func (d *document) resolve(ref string) (value json.RawMessage, err error) {
 	pointer, local := strings.CutPrefix(ref, "#/")
 	if !local {
 		return nil, fmt.Errorf("$ref %.200q does not begin with #/, and nothing is fetched: bundle the document into one file", ref)
@@ -72,7 +73,7 @@ func (d *document) at(ref string) (value json.RawMessage, err error) {
 	return value, nil
 }
 
-// decode reads an object of the document, or the one that it refers to. It leaves to alone for one that is absent.
+// decode unmarshals value into to, following any $ref first. If the value is absent or null, to is unchanged.
 func (d *document) decode(value json.RawMessage, to any) (err error) {
 	for range maxHops {
 		if isAbsent(value) {
@@ -82,17 +83,18 @@ func (d *document) decode(value json.RawMessage, to any) (err error) {
 			Ref string `json:"$ref"`
 		}
 		if json.Unmarshal(value, &reference) != nil || reference.Ref == "" {
-			return inOwnWords(json.Unmarshal(value, to))
+			return withoutGoTypes(json.Unmarshal(value, to))
 		}
-		if value, err = d.at(reference.Ref); err != nil {
+		if value, err = d.resolve(reference.Ref); err != nil {
 			return err
 		}
 	}
 	return errors.New("its references go round in a circle")
 }
 
-// inOwnWords keeps Go's types out of an error of encoding/json.
-func inOwnWords(err error) error {
+// withoutGoTypes rewords a type error from encoding/json, whose text names Go types that the document's author
+// does not know.
+func withoutGoTypes(err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	switch {
 	case !ok:
@@ -103,12 +105,14 @@ func inOwnWords(err error) error {
 	return fmt.Errorf("%s cannot be a JSON %s", strings.ToLower(wrong.Field), wrong.Value)
 }
 
+// A member is one name and value of a JSON object. Objects are kept as lists of members, because a map would
+// lose the order of a schema's properties.
 type member struct {
 	name  string
 	value json.RawMessage
 }
 
-// members returns those of a valid JSON value in their order, and none unless it is an object.
+// members returns the members of a valid JSON object in order, or nil if value is not an object.
 func members(value json.RawMessage) (all []member) {
 	decoder := json.NewDecoder(bytes.NewReader(value))
 	if open, _ := decoder.Token(); open != json.Delim('{') {
@@ -126,7 +130,7 @@ func members(value json.RawMessage) (all []member) {
 	return all
 }
 
-// items returns those of a valid JSON value, and none unless it is an array.
+// items returns the items of a valid JSON array, or nil if value is not an array.
 func items(value json.RawMessage) (all []json.RawMessage) {
 	if bytes.HasPrefix(value, []byte("[")) {
 		_ = json.Unmarshal(value, &all)
@@ -134,31 +138,23 @@ func items(value json.RawMessage) (all []json.RawMessage) {
 	return all
 }
 
-func quote(text string) json.RawMessage {
+// encode is json.Marshal without HTML escaping, for values that cannot fail to encode.
+func encode[T string | []json.RawMessage](value T) json.RawMessage {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string always encodes
+	_ = encoder.Encode(value)
 	return bytes.TrimSpace(out.Bytes())
 }
 
 func objectOf(all []member) json.RawMessage {
-	values := make([]json.RawMessage, len(all))
+	pairs := make([][]byte, len(all))
 	for i, m := range all {
-		values[i] = append(append(quote(m.name), ':'), m.value...)
+		pairs[i] = fmt.Appendf(nil, "%s:%s", encode(m.name), m.value)
 	}
-	return enclose('{', values, '}')
+	return fmt.Appendf(nil, "{%s}", bytes.Join(pairs, []byte(",")))
 }
 
-func arrayOf(values []json.RawMessage) json.RawMessage { return enclose('[', values, ']') }
-
-func enclose(open byte, values []json.RawMessage, end byte) json.RawMessage {
-	text := []byte{open}
-	for i, value := range values {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = append(text, value...)
-	}
-	return append(text, end)
+func arrayOf(values []json.RawMessage) json.RawMessage {
+	return encode(append([]json.RawMessage{}, values...))
 }

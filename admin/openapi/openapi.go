@@ -1,7 +1,7 @@
 // Package openapi reads the webhooks that an OpenAPI document describes, for the
 // catalogue of event types. It never fetches anything that a document refers to.
 //
-// Start at Webhooks. Its errors are in words for the document's author.
+// Start at Webhooks. Its errors are written for the document's author, and can be shown as they are.
 package openapi
 
 import (
@@ -19,11 +19,13 @@ import (
 type Webhook struct {
 	Name, Description, Group string
 	Deprecated               bool
-	// Schema is the JSON Schema of its body, with its examples and all that it refers to. It may be nil.
+	// Schema is the JSON Schema of the request body, including its examples and every schema that it refers to. It
+	// is nil if the body has neither a schema nor an example.
 	Schema json.RawMessage
 }
 
-// Limits bound what Webhooks returns, as a small document can refer to the same parts many times.
+// Limits bound what Webhooks returns. A small document can expand to large schemas by referring to the same
+// parts many times.
 type Limits struct {
 	Webhooks int
 	// SchemaBytes is for each schema, and TotalBytes for all of them together.
@@ -45,7 +47,7 @@ type (
 	mediaType struct{ Schema, Example, Examples json.RawMessage }
 )
 
-// Webhooks returns the webhooks of a document in JSON or YAML, by name.
+// Webhooks returns the webhooks of a JSON or YAML document, sorted by name.
 func Webhooks(text []byte, limits Limits) ([]Webhook, error) {
 	d, err := parse(text)
 	if err != nil {
@@ -89,7 +91,7 @@ func (d *document) webhook(name string, value json.RawMessage, schemaBytes int) 
 	if err := d.decode(o.RequestBody, &body); err != nil {
 		return w, err
 	}
-	media := jsonAmong(body.Content)
+	media := preferJSON(body.Content)
 	examples, err := d.examples(media, schemaBytes)
 	if err == nil && (!isAbsent(media.Schema) || len(examples) > 0) {
 		w.Schema, err = d.bundle(media.Schema, examples, schemaBytes)
@@ -97,8 +99,8 @@ func (d *document) webhook(name string, value json.RawMessage, schemaBytes int) 
 	return w, err
 }
 
-// jsonAmong returns a body's description as JSON, or else its first.
-func jsonAmong(content map[string]mediaType) mediaType {
+// preferJSON returns the body's JSON media type. If it has none, it returns the first in alphabetical order.
+func preferJSON(content map[string]mediaType) mediaType {
 	names := slices.Sorted(maps.Keys(content))
 	if len(names) == 0 {
 		return mediaType{}
@@ -111,7 +113,7 @@ func jsonAmong(content map[string]mediaType) mediaType {
 }
 
 // examples returns a body's examples, in the document's order.
-func (d *document) examples(media mediaType, mostBytes int) (values []json.RawMessage, err error) {
+func (d *document) examples(media mediaType, maxBytes int) (values []json.RawMessage, err error) {
 	if !isAbsent(media.Example) {
 		values = append(values, media.Example)
 	}
@@ -121,8 +123,8 @@ func (d *document) examples(media mediaType, mostBytes int) (values []json.RawMe
 		if err := d.decode(m.value, &example); err != nil {
 			return nil, err
 		}
-		if size += len(example.Value); size > mostBytes {
-			return nil, tooLarge(mostBytes)
+		if size += len(example.Value); size > maxBytes {
+			return nil, tooLarge(maxBytes)
 		}
 		if !isAbsent(example.Value) {
 			values = append(values, example.Value)

@@ -8,14 +8,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxExpanded bounds what a document in YAML becomes once its aliases are written out.
+// maxExpanded limits the size of a YAML document after its aliases are expanded.
 const maxExpanded = 32 << 20
 
 // A yamlWriter writes YAML as JSON. Decoding into maps would lose the order of
 // properties, turn dates into times, and put no bound on the bytes that aliases repeat.
 type yamlWriter struct {
 	out *bytes.Buffer
-	// merged counts the keys that "<<" has brought in, which may take time and write nothing.
+	// merged counts the keys that the merge key "<<" has visited. They count towards maxExpanded, because a
+	// duplicate key takes time even though it writes nothing.
 	merged int
 }
 
@@ -66,7 +67,8 @@ func (w *yamlWriter) write(n *yaml.Node, depth int) error {
 	return err
 }
 
-// writeMembers writes those of a mapping that are not yet written, and then those that it merges in.
+// writeMembers writes a mapping's own members and then those that it merges in, skipping any key that is
+// already written.
 func (w *yamlWriter) writeMembers(n *yaml.Node, written map[string]bool, depth int) error {
 	var merges []*yaml.Node
 	for i := 0; i+1 < len(n.Content); i += 2 {
@@ -82,7 +84,7 @@ func (w *yamlWriter) writeMembers(n *yaml.Node, written map[string]bool, depth i
 				w.out.WriteByte(',')
 			}
 			written[key.Value] = true
-			w.out.Write(append(quote(key.Value), ':'))
+			w.out.Write(append(encode(key.Value), ':'))
 			if err := w.write(value, depth+1); err != nil {
 				return err
 			}
@@ -115,14 +117,15 @@ func (w *yamlWriter) merge(from *yaml.Node, written map[string]bool, depth int) 
 	return fmt.Errorf("line %d merges what is not a mapping", from.Line)
 }
 
-// scalar returns a string for all that JSON has no other type for, such as a date or .inf.
+// scalar converts a YAML scalar to JSON. A value that JSON has no type for, such as a date or .inf, becomes a
+// string.
 func scalar(n *yaml.Node) json.RawMessage {
 	switch n.ShortTag() {
 	case "!!null":
 		return json.RawMessage("null")
 	case "!!bool", "!!int", "!!float":
 		if json.Valid([]byte(n.Value)) {
-			return json.RawMessage(n.Value) // with all of its digits
+			return json.RawMessage(n.Value) // as written, so that a large number keeps all its digits
 		}
 		var value any
 		if n.Decode(&value) == nil {
@@ -131,5 +134,5 @@ func scalar(n *yaml.Node) json.RawMessage {
 			}
 		}
 	}
-	return quote(n.Value)
+	return encode(n.Value)
 }

@@ -1,10 +1,10 @@
-// Every page works without scripts, but for the portal's entrance: only a
-// script can read the token out of a link's fragment.
+// Progressive enhancements. Every page works without JavaScript except signing in to the portal, because only
+// a script can read the token from a link's fragment.
 "use strict";
 
 const all = (selector) => document.querySelectorAll(selector);
 
-function enter() {
+function signInFromFragment() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   const form = document.forms.entrance;
   if (!form || !token) return;
@@ -21,7 +21,8 @@ function enhance() {
   for (const button of all("[data-copy]")) button.hidden = false;
 }
 
-// Outside https, and in a frame that is not allowed the clipboard, the text is selected instead.
+// The clipboard is unavailable without https, and in a frame that lacks the permission. The text is then
+// selected, so that the visitor can copy it.
 async function copy(button) {
   const code = button.parentElement.querySelector("code");
   try {
@@ -34,34 +35,37 @@ async function copy(button) {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 }
 
-function isBeside(dialog, { clientX, clientY }) {
+function isOutside(dialog, { clientX, clientY }) {
   const box = dialog.getBoundingClientRect();
   return clientX < box.left || clientX > box.right || clientY < box.top || clientY > box.bottom;
 }
 
-// A drag that begins in a dialog and ends beside it is a click on the dialog too.
-let pressedBeside = false;
-addEventListener("pointerdown", (event) => (pressedBeside = event.target.matches("dialog") && isBeside(event.target, event)));
+// A click outside a dialog closes it. A drag from inside the dialog to outside also fires a click, so remember
+// where the pointer went down.
+let pressedOutside = false;
+addEventListener("pointerdown", (event) => (pressedOutside = event.target.matches("dialog") && isOutside(event.target, event)));
 
 addEventListener("click", (event) => {
   const control = event.target.closest("button, a");
-  // The second click of a double-click may land on a dialog, or on the next page, that the first one opened.
+  // Ignore the second click of a double-click. It may land on a dialog or a page that the first click opened.
   if (event.detail > 1) {
     if (control) event.preventDefault();
   } else if (control?.popoverTargetElement) {
-    // As a popover, a dialog would let clicks and the Tab key through to the page.
+    // Open the dialog as a modal. As a popover, which is the fallback without JavaScript, it would let clicks and
+    // the Tab key reach the page behind it.
     event.preventDefault();
     const dialog = control.popoverTargetElement;
     if (dialog.open) dialog.close();
     else dialog.showModal();
   } else if (control?.matches("[data-copy]")) {
     copy(control);
-  } else if (pressedBeside && event.target.matches("dialog")) {
+  } else if (pressedOutside && event.target.matches("dialog")) {
     event.target.close();
   }
 });
 
-// A form that is sent again while its answer is on the way would show the repeat's answer in place of that.
+// Block another submission for 10 seconds. The server would ignore it, but the browser would show the "already
+// sent" response in place of the first one.
 let sentAt = -Infinity;
 addEventListener("pageshow", () => (sentAt = -Infinity));
 addEventListener("submit", (event) => {
@@ -70,7 +74,8 @@ addEventListener("submit", (event) => {
   else sentAt = event.timeStamp;
 });
 
-// A notice belongs to the action just taken: not to the address, and not to what the page shows later.
+// A notice is about the action that was just taken. Remove it from the URL, so that a reload does not repeat
+// it, and from the page after a few seconds.
 const opened = new URL(location);
 if (opened.searchParams.has("done")) {
   opened.searchParams.delete("done");
@@ -78,6 +83,6 @@ if (opened.searchParams.has("done")) {
   setTimeout(() => document.getElementById("notice")?.remove(), 6000);
 }
 
-addEventListener("hashchange", enter);
-enter();
+addEventListener("hashchange", signInFromFragment);
+signInFromFragment();
 enhance();

@@ -1,9 +1,9 @@
-// Keeps a page current. It reads the page again every few seconds, and changes
-// each [data-live] part in place, so that the focus and what is open stay as they are.
+// Refreshes a page automatically. It fetches the page again every few seconds and patches each [data-live]
+// element in place, so that the focus, open rows and open dialogs are kept.
 "use strict";
 
-// An element is the same one in the new page if it has the same key. So a button
-// never turns into another action, an open row into another attempt, or a choice into another.
+// keyOf identifies a node across refreshes: a node is patched only from a new node with the same key. So a
+// button never becomes a different action, an open row a different attempt, or a selected option another.
 function keyOf(node) {
   if (!(node instanceof Element)) return node.nodeName;
   if (node.matches("option")) return `OPTION,${node.value}`;
@@ -17,12 +17,12 @@ function inUse(node) {
   return node instanceof Element && (node.contains(document.activeElement) || node.matches(open) || node.querySelector(open) !== null);
 }
 
-// These are set in the browser, and are not the server's to change.
-const ownedHere = (element, name) =>
+// Reports whether the browser or console.js sets an attribute. A refresh leaves such an attribute alone.
+const isSetInBrowser = (element, name) =>
   name === "open" || (name === "hidden" && "copy" in element.dataset) || (name === "title" && element.matches("time"));
 
-// update makes node like next. It returns false if it had to keep something that
-// next no longer has, because someone is using it.
+// update patches node to match next. It returns false if it kept an element that next no longer has, because
+// that element is focused or open.
 function update(node, next) {
   if (!(node instanceof Element)) {
     if (node.data !== next.data) node.data = next.data;
@@ -30,7 +30,7 @@ function update(node, next) {
   }
   for (const name of new Set([...node.getAttributeNames(), ...next.getAttributeNames()])) {
     const value = next.getAttribute(name);
-    if (ownedHere(node, name) || value === node.getAttribute(name)) continue;
+    if (isSetInBrowser(node, name) || value === node.getAttribute(name)) continue;
     if (value === null) node.removeAttribute(name);
     else node.setAttribute(name, value);
   }
@@ -45,7 +45,8 @@ function update(node, next) {
   };
   for (const wanted of [...next.childNodes]) {
     const key = keyOf(wanted);
-    // Text is matched only where it stands, or a line break would skip whole rows.
+    // A text node matches only the next old node. Searching further would let white space match a later node, and
+    // drop the rows in between.
     const at = wanted instanceof Element ? rest.findIndex((child) => keyOf(child) === key) : rest[0]?.nodeName === key ? 0 : -1;
     if (at < 0) {
       node.insertBefore(wanted, rest[0] ?? null);
@@ -60,10 +61,10 @@ function update(node, next) {
 
 async function refresh() {
   const address = new URL(location);
-  address.searchParams.delete("secret"); // each reading of a secret is an entry in the audit log
-  const answer = await fetch(address, { redirect: "error", signal: AbortSignal.timeout(30_000) });
-  if (!answer.ok) throw new Error(answer.statusText);
-  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  address.searchParams.delete("secret"); // or every refresh would read the secret, and add an audit entry
+  const response = await fetch(address, { redirect: "error", signal: AbortSignal.timeout(30_000) });
+  if (!response.ok) throw new Error(response.statusText);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   document.body.dataset.refresh = fresh.body.dataset.refresh;
   const parts = [...document.querySelectorAll("[data-live]")];
   const updated = parts.map((part) => fresh.getElementById(part.id) && update(part, fresh.getElementById(part.id)));

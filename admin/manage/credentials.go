@@ -15,8 +15,8 @@ import (
 // MaxLegacySecret is the most characters in an endpoint's legacy secret.
 const MaxLegacySecret = 1024
 
-// checkLegacySecret takes any text while the config has no legacy signature, so
-// that secrets can be imported before it does.
+// checkLegacySecret checks that a secret suits the config's legacy_signature. If the config has none, it
+// accepts any text, so that secrets can be imported before legacy_signature is turned on.
 func (s *Session) checkLegacySecret(secret string) error {
 	scheme := s.service.Settings().LegacySignature
 	if err := checkText("legacySecret", secret, MaxLegacySecret); err != nil || secret == "" || scheme == nil {
@@ -53,14 +53,14 @@ func (s *Session) checkURLChange(before, after *outbound.Endpoint, f EndpointFie
 		return errCredentialsBound("url", "cannot change while the endpoint keeps its stored user name and password: type them into the URL, or remove them")
 	}
 	for _, name := range slices.Sorted(maps.Keys(after.Secrets.Headers)) {
-		if _, supplied := given(f.Headers)[name]; !supplied && credential.MatchString(name) {
+		if _, supplied := valueOrZero(f.Headers)[name]; !supplied && writeOnlyHeader.MatchString(name) {
 			return errCredentialsBound("url", "cannot change while the endpoint has the write-only header "+name+": remove it first, and then set it again")
 		}
 	}
 	return nil
 }
 
-// invalidField returns the Problem that an outbound.FieldError is.
+// invalidField converts an outbound.FieldError to a 422 Problem, and returns any other error unchanged.
 func invalidField(err error) error {
 	if f, ok := errors.AsType[*outbound.FieldError](err); ok {
 		return Invalid(f.Field, "%s", f.Problem)
@@ -68,7 +68,7 @@ func invalidField(err error) error {
 	return err
 }
 
-// TLS returns an endpoint's own certificates, without the ClientKey.
+// TLS returns an endpoint's CA and client certificate. ClientKey is write-only, and is left empty.
 func (s *Session) TLS(ctx context.Context, app, endpoint string) (outbound.TLS, error) {
 	_, e, err := s.endpoint(ctx, ViewBase, app, endpoint)
 	if err != nil {
@@ -79,8 +79,8 @@ func (s *Session) TLS(ctx context.Context, app, endpoint string) (outbound.TLS, 
 	return shown, nil
 }
 
-// PutTLS replaces an endpoint's own certificates. The zero value removes them.
-// For ifRevision, here and below, see EndpointFields.IfRevision.
+// PutTLS replaces an endpoint's CA, client certificate and key. The zero value removes them. ifRevision is
+// optional, and works as EndpointFields.IfRevision does.
 func (s *Session) PutTLS(ctx context.Context, app, endpoint string, t outbound.TLS, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
@@ -109,26 +109,27 @@ func (s *Session) putTLS(ctx context.Context, e *outbound.Endpoint, t outbound.T
 	if err != nil {
 		return invalidField(err)
 	}
-	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
+	_, err = s.saveEndpoint(ctx, e, s.checkEditable, func(e *outbound.Endpoint) error {
 		e.Secrets.TLS = t
 		return checkRevision(e, ifRevision)
 	})
 	return err
 }
 
-// OAuth returns how an endpoint's token is got, without the ClientSecret.
+// OAuth returns an endpoint's OAuth settings. ClientSecret is write-only, and is left empty.
 func (s *Session) OAuth(ctx context.Context, app, endpoint string) (outbound.OAuth, error) {
 	_, e, err := s.endpoint(ctx, ViewBase, app, endpoint)
 	if err != nil {
 		return outbound.OAuth{}, err
 	}
 	shown := e.Secrets.OAuth
-	shown.ClientSecret, shown.TokenURL = "", s.shownURL(shown.TokenURL)
+	shown.ClientSecret, shown.TokenURL = "", s.urlForCaller(shown.TokenURL)
 	return shown, nil
 }
 
-// PutOAuth replaces how an endpoint's token is got. It always needs the
-// ClientSecret: a stored one is never sent to a token URL that it did not come with.
+// PutOAuth replaces an endpoint's OAuth settings. The caller must give ClientSecret every time, so that a
+// stored secret is never sent to a token URL other than the one it was stored with. ifRevision is optional,
+// and works as EndpointFields.IfRevision does.
 func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound.OAuth, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
@@ -137,13 +138,13 @@ func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound
 	if o, err = o.Normalize(); err != nil {
 		return invalidField(err)
 	}
-	if err := s.editable(e); err != nil {
+	if err := s.checkEditable(e); err != nil {
 		return err
 	}
 	if _, err := s.service.CheckURL(o.TokenURL); err != nil {
 		return Invalid("tokenUrl", "is not allowed: %v", err)
 	}
-	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
+	_, err = s.saveEndpoint(ctx, e, s.checkEditable, func(e *outbound.Endpoint) error {
 		if !s.Can(Operate) && e.Secrets.TLS.ClientKey != "" && o.TokenURL != e.Secrets.OAuth.TokenURL {
 			return errCredentialsBound("tokenUrl", "cannot change while the endpoint has a client certificate, which the token server is shown too: "+
 				"remove that first, and then set it again")
@@ -154,13 +155,14 @@ func (s *Session) PutOAuth(ctx context.Context, app, endpoint string, o outbound
 	return err
 }
 
-// DeleteOAuth has an endpoint's attempts go without a token.
+// DeleteOAuth removes an endpoint's OAuth settings, so that its attempts carry no access token. ifRevision is
+// optional, and works as EndpointFields.IfRevision does.
 func (s *Session) DeleteOAuth(ctx context.Context, app, endpoint string, ifRevision *int64) error {
 	_, e, err := s.endpoint(ctx, ManageEndpoint, app, endpoint)
 	if err != nil {
 		return err
 	}
-	_, err = s.change(ctx, e, s.editable, func(e *outbound.Endpoint) error {
+	_, err = s.saveEndpoint(ctx, e, s.checkEditable, func(e *outbound.Endpoint) error {
 		e.Secrets.OAuth = outbound.OAuth{}
 		return checkRevision(e, ifRevision)
 	})
