@@ -8,7 +8,7 @@ import (
 
 type tenantOut struct {
 	Name string `json:"name"`
-	// SecretCount is all that is told of its secrets.
+	// SecretCount is the number of the tenant's secrets. The secrets themselves are write-only.
 	SecretCount int       `json:"secretCount"`
 	CreatedAt   time.Time `json:"createdAt"`
 	UpdatedAt   time.Time `json:"updatedAt"`
@@ -32,7 +32,7 @@ type tenantIn struct {
 }
 
 func putTenant(c *call, _ *none, in *tenantIn) (tenantOut, error) {
-	t, created, err := c.PutTenant(c.ctx, c.path.source, c.path.tenant, in.Secrets.value)
+	t, created, err := c.PutTenant(c.ctx, c.path.source, c.path.tenant, in.Secrets.value, nil)
 	c.created = created
 	return shown(showTenant)(t, err)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound"
@@ -20,7 +21,7 @@ func (s *Session) Tenants(ctx context.Context, source string, p paging.Page) (li
 	if err := cmp.Or(s.checkSource(ctx, source), checkPageOfNames(&p)); err != nil {
 		return list, err
 	}
-	return s.receipts().Tenants(ctx, source, p)
+	return s.inboundStore().Tenants(ctx, source, p)
 }
 
 func (s *Session) checkTenant(ctx context.Context, source, name string) error {
@@ -36,13 +37,14 @@ func (s *Session) Tenant(ctx context.Context, source, name string) (inbound.Tena
 	if err := s.checkTenant(ctx, source, name); err != nil {
 		return inbound.Tenant{}, err
 	}
-	t, err := s.receipts().Tenant(ctx, source, name)
+	t, err := s.inboundStore().Tenant(ctx, source, name)
 	return t, orMissing(err, "tenant")
 }
 
-// PutTenant replaces a tenant's secrets, newest first, or creates the tenant. They are
-// in force on this node when it returns.
-func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []string) (t inbound.Tenant, created bool, err error) {
+// PutTenant replaces a tenant's secrets, which are given newest first, or creates the tenant. This node
+// verifies with the new secrets from the moment PutTenant returns. If ifUpdated is not nil and the
+// tenant exists with another Updated time, nothing is stored and the error is ErrChangedMeanwhile.
+func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []string, ifUpdated *time.Time) (t inbound.Tenant, created bool, err error) {
 	check := s.service.SecretCheckOf(source)
 	switch err := cmp.Or(s.Require(Operate), s.checkSource(ctx, source)); {
 	case err != nil:
@@ -63,21 +65,26 @@ func (s *Session) PutTenant(ctx context.Context, source, name string, secrets []
 			return t, false, Invalid("secrets", "must suit the source's scheme, and number %d does not: %v", i+1, err)
 		}
 	}
-	t, created, err = s.receipts().PutTenant(s.audited(ctx, inSource("tenant.set_secrets", source, name)), source, name, secrets)
+	t, created, err = s.inboundStore().PutTenantIf(s.withAudit(ctx, sourceEntry("tenant.set_secrets", source, name)), source, name, secrets, func(stored inbound.Tenant) error {
+		if ifUpdated != nil && !ifUpdated.Equal(stored.Updated) {
+			return ErrChangedMeanwhile
+		}
+		return nil
+	})
 	return t, created, s.afterTenantChange(ctx, err)
 }
 
-// DeleteTenant withdraws a tenant's secrets. Its receipts and queued webhooks stay.
+// DeleteTenant deletes a tenant's secrets. Its receipts and queued webhooks stay.
 func (s *Session) DeleteTenant(ctx context.Context, source, name string) error {
 	if err := cmp.Or(s.Require(Operate), s.checkTenant(ctx, source, name)); err != nil {
 		return err
 	}
-	err := s.receipts().DeleteTenant(s.audited(ctx, inSource("tenant.delete", source, name)), source, name)
+	err := s.inboundStore().DeleteTenant(s.withAudit(ctx, sourceEntry("tenant.delete", source, name)), source, name)
 	return orMissing(s.afterTenantChange(ctx, err), "tenant")
 }
 
-// afterTenantChange refreshes this node's secrets even after an error, or once the
-// caller has gone: the change may have been committed all the same.
+// afterTenantChange reloads this node's cache of tenants' secrets. It does so even after an error or a
+// cancelled request, because the change may have been committed all the same.
 func (s *Session) afterTenantChange(ctx context.Context, err error) error {
 	return cmp.Or(err, s.service.Tenants.Refresh(context.WithoutCancel(ctx)))
 }
