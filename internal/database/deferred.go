@@ -17,6 +17,10 @@ const (
 	// A row waits for about indexEvery times the number of shards. Hashes wait
 	// longer than ids, because it takes more of them to have several for each page.
 	hashShards, idShards = 256, 8
+	// loadWait is the longest that reading an index's newest rows holds up a start.
+	loadWait = time.Second
+	// passEvery is how often rows without a value move an index's mark.
+	passEvery = time.Second
 )
 
 // An IndexKey is an id or a hash of at least 8 bytes.
@@ -60,8 +64,22 @@ type DeferredIndex[K IndexKey] struct {
 
 // NewDeferredIndex returns an index. On SQLite, every row that is inserted with
 // a value must be passed to Add.
+//
+// It reads the rows that the last process left unindexed, so that the first write need not
+// wait for that. If that takes longer than loadWait, or fails, the first use finishes it.
 func NewDeferredIndex[K IndexKey](db *DB, o IndexOptions) *DeferredIndex[K] {
-	return &DeferredIndex[K]{IndexOptions: o, db: db}
+	x := &DeferredIndex[K]{IndexOptions: o, db: db}
+	if !db.shared {
+		loading, loaded := context.WithTimeout(db.ctx, loadWait)
+		db.background.Go(func() {
+			defer loaded()
+			x.mu.Lock()
+			defer x.mu.Unlock()
+			_ = x.load()
+		})
+		<-loading.Done()
+	}
+	return x
 }
 
 func fingerprint[K IndexKey](value K) uint64 {
@@ -83,7 +101,7 @@ func (x *DeferredIndex[K]) load() error {
 	if x.shards != nil {
 		return nil
 	}
-	q := x.db.Read(context.Background()) // a transaction would hide what it deleted, and may be undone
+	q := x.db.Read(x.db.ctx) // a transaction would hide what it deleted, and may be undone
 	if err := q.Get(`SELECT indexed_up_to FROM deferred_indexes WHERE name = ?`, x.Name).Scan(&x.newest); err != nil {
 		return err
 	}
@@ -134,6 +152,18 @@ func (x *DeferredIndex[K]) Add(tx *Tx, value K, id timeid.ID) error {
 		x.enterOldestShards(tx, id)
 	}
 	return nil
+}
+
+// Pass notes a row that tx has inserted without a value. It keeps the mark moving, or else each
+// start would read all the rows since the last one that had a value.
+func (x *DeferredIndex[K]) Pass(tx *Tx, id timeid.ID) {
+	if x.db.shared || !x.mu.TryLock() { // a load may be under way, and no write needs to wait for it
+		return
+	}
+	defer x.mu.Unlock()
+	if x.shards != nil && !x.entering && id.Time().Sub(x.newest.Time()) >= passEvery {
+		x.enterOldestShards(tx, id)
+	}
 }
 
 // enterOldestShards enters the shard that has waited longest. If transactions are long, one shard for each

@@ -142,3 +142,20 @@ func TestFindingMessagesScansNoTable(t *testing.T) {
 		}
 	}
 }
+
+func TestMessagesWithoutAKeyMoveTheMarkOfTheKeysIndex(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		if f.db.Shared() {
+			t.Skip("PostgreSQL has ordinary indexes")
+		}
+		id := timeid.New()
+		f.ok(f.db.Write(t.Context(), func(tx *database.Tx) error {
+			m := outbound.Message{ID: id, Application: 1, EventType: "a", Content: outbound.Content{Payload: []byte{}}}
+			return f.insertMessage(tx, &Publication{Message: m}, nil, 1)
+		}))
+		mark, err := database.Column[outbound.ID](f.db.Read(t.Context()).Get(`SELECT indexed_up_to FROM deferred_indexes WHERE name = 'messages_by_once_key'`))
+		if f.ok(err); mark != id {
+			t.Errorf("the mark is at %d, so the next start would read every message up to %d", mark, id)
+		}
+	})
+}

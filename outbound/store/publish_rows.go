@@ -84,10 +84,10 @@ func (s *Store) insertAndIndex(tx *database.Tx, p *Publication, row []any) error
 	} else if err := insertMessages.AddAlone(tx, row...); err != nil {
 		return err
 	}
-	if key != nil {
-		if err := s.byKey.Add(tx, key, m.ID); err != nil {
-			return err
-		}
+	if key == nil {
+		s.byKey.Pass(tx, m.ID)
+	} else if err := s.byKey.Add(tx, key, m.ID); err != nil {
+		return err
 	}
 	return s.byApplication.Add(tx, int64(m.Application), m.ID)
 }

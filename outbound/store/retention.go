@@ -89,25 +89,51 @@ func (s *Store) RemoveExpired(ctx context.Context) (more bool, err error) {
 	return s.removeExpired(ctx, time.UnixMilli(min(s.now(), time.Now().UnixMilli())))
 }
 
+// An expiry is the rows of one table that have had their day.
+type expiry struct {
+	table, key, condition string
+	args                  []any
+}
+
+func (s *Store) expiries(now time.Time) []expiry {
+	return []expiry{
+		{"answers", "key", `expires < ?`, []any{s.now()}},
+		{"tokens", "hash", `expires < ?`, []any{now.UnixMilli()}},
+		{"audit", "id", `id < ?`, []any{timeid.FirstAt(now.Add(-audit.Kept))}},
+		{"tasks", "id", `id < ? AND status <> 'running'`, []any{timeid.FirstAt(now.Add(-tasksKept))}},
+		{"activity", "hour, application, shard", `hour < ?`, []any{hourOf(now.Add(-ActivityKept))}},
+		{"delivery_counts", "endpoint, shard", `NOT EXISTS (SELECT 1 FROM endpoints e WHERE e.id = delivery_counts.endpoint)
+			AND NOT EXISTS (SELECT 1 FROM deliveries d WHERE d.state IN (0, 1, 2, 4) AND d.endpoint = delivery_counts.endpoint)`, nil},
+		{"leases", "endpoint", `NOT EXISTS (SELECT 1 FROM endpoints e WHERE e.id = leases.endpoint)
+			AND NOT EXISTS (SELECT 1 FROM destinations d WHERE d.id = leases.endpoint)`, nil},
+	}
+}
+
 func (s *Store) removeExpired(ctx context.Context, now time.Time) (more bool, err error) {
+	// Some of these conditions look at every endpoint, and publishers would wait for that
+	// in the writer. So a reader first finds the tables that have anything to remove.
+	var found []expiry
+	for _, e := range s.expiries(now) {
+		var exist bool
+		if err := s.db.Read(ctx).Get(`SELECT EXISTS (SELECT 1 FROM `+e.table+` WHERE `+e.condition+`)`, e.args...).Scan(&exist); err != nil {
+			return false, err
+		}
+		if exist {
+			found = append(found, e)
+		}
+	}
+	if len(found) == 0 {
+		return false, nil
+	}
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		more = false
 		if got, err := tx.TryLock(sweepLock); !got {
 			return err
 		}
-		remove := func(table, key, condition string, args ...any) {
+		for _, e := range found {
 			tx.ExecThen(func(removed int64) { more = more || removed >= batchSize },
-				`DELETE FROM `+table+` WHERE (`+key+`) IN (SELECT `+key+` FROM `+table+` WHERE `+condition+` LIMIT ?)`, append(args, batchSize)...)
+				`DELETE FROM `+e.table+` WHERE (`+e.key+`) IN (SELECT `+e.key+` FROM `+e.table+` WHERE `+e.condition+` LIMIT ?)`, append(e.args, batchSize)...)
 		}
-		remove("answers", "key", `expires < ?`, s.now())
-		remove("tokens", "hash", `expires < ?`, now.UnixMilli())
-		remove("audit", "id", `id < ?`, timeid.FirstAt(now.Add(-audit.Kept)))
-		remove("tasks", "id", `id < ? AND status <> 'running'`, timeid.FirstAt(now.Add(-tasksKept)))
-		remove("activity", "hour, application, shard", `hour < ?`, hourOf(now.Add(-ActivityKept)))
-		remove("delivery_counts", "endpoint, shard", `NOT EXISTS (SELECT 1 FROM endpoints e WHERE e.id = delivery_counts.endpoint)
-			AND NOT EXISTS (SELECT 1 FROM deliveries d WHERE d.state IN (0, 1, 2, 4) AND d.endpoint = delivery_counts.endpoint)`)
-		remove("leases", "endpoint", `NOT EXISTS (SELECT 1 FROM endpoints e WHERE e.id = leases.endpoint)
-			AND NOT EXISTS (SELECT 1 FROM destinations d WHERE d.id = leases.endpoint)`)
 		return tx.Flush()
 	})
 	return more, err
