@@ -1,6 +1,9 @@
 // Package harness has what the packages of e2e share: Caddyfiles, and calls of the
 // API that wait for something. Each of those packages tests one area of the built
 // binary from outside, as its users meet it.
+//
+// sending.go is for tests of webhook_dispatch, and receiving.go for tests of
+// webhook_verify and webhook_queue. Package testrig runs the processes.
 package harness
 
 import (

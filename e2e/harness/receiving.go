@@ -15,22 +15,26 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// QueueSite queues what is verified at $SITE2/hooks.
+// QueueSite is a site block that verifies webhooks at $SITE2/hooks, as the source
+// "shop", and queues them. The options are lines of its webhook_queue.
 func QueueSite(upstream string, options ...string) string {
 	return fmt.Sprintf("$SITE2 {\nwebhook_verify /hooks shop {\nsecret %s\n}\nwebhook_queue %s {\n%s\n}\nrespond \"passed on\"\n}\n",
 		testrig.Secret, upstream, strings.Join(options, "\n"))
 }
 
+// TryQueue posts a signed webhook to QueueSite. It never fails the test, so it suits
+// any goroutine, and a node that may be down.
 func TryQueue(c *testrig.Caddy, id, body string, header ...string) (testrig.Response, error) {
 	return testrig.Try(http.MethodPost, c.URL2+"/hooks", body, append(testrig.Signed(testrig.Secret, id, time.Now(), body), header...)...)
 }
 
+// Queue posts a signed webhook to QueueSite, with its id as its body.
 func Queue(t *testing.T, c *testrig.Caddy, id string) testrig.Response {
 	t.Helper()
 	return testrig.Do(t, http.MethodPost, c.URL2+"/hooks", id, testrig.Signed(testrig.Secret, id, time.Now(), id)...)
 }
 
-// AlterStore runs a statement on a stopped node's SQLite file.
+// AlterStore runs SQL on a node's SQLite file, without the node's knowledge.
 func AlterStore(t *testing.T, c *testrig.Caddy, statement string) {
 	t.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(c.Dir, "webhooks.db"))
@@ -43,12 +47,13 @@ func AlterStore(t *testing.T, c *testrig.Caddy, statement string) {
 	}
 }
 
-// Admin serves the API and the console of a gateway that only receives, at $SITE.
+// Admin is a site block with webhook_admin at $SITE: the API and the console of a
+// gateway that only receives.
 func Admin(options ...string) string {
 	return "$SITE {\nwebhook_admin {\ntoken $TOKEN\n" + strings.Join(options, "\n") + "\n}\n}\n"
 }
 
-// A Receipt is as the API gives it.
+// A Receipt is the record of one verified request, as the API returns it.
 type Receipt struct {
 	ID, WebhookID, EventType, Outcome, Path string
 	Timestamp                               time.Time
@@ -60,7 +65,7 @@ type Receipt struct {
 	Payload                                 json.RawMessage
 }
 
-// A Delivery is one of a Receipt's.
+// A Delivery is the state of a Receipt's webhook at one destination.
 type Delivery struct {
 	Destination, Status string
 	Attempts            []struct {
@@ -69,7 +74,7 @@ type Delivery struct {
 	}
 }
 
-// Receipts returns all of a source's that a query selects, oldest first.
+// Receipts returns all of a source's receipts that a query string selects, oldest first.
 func Receipts(c *testrig.Caddy, source, query string) (all []Receipt) {
 	for iterator := ""; ; {
 		var page struct {
@@ -89,7 +94,7 @@ func DestinationPath(name string) string {
 	return "/source/" + strings.Replace(name, "/", "/destination/", 1)
 }
 
-// QueueStatsOf counts the deliveries of <source>/<destination>.
+// QueueStatsOf counts the deliveries of <source>/<destination>, by reading every receipt.
 func QueueStatsOf(c *testrig.Caddy, name string) (s Stats) {
 	source, destination, _ := strings.Cut(name, "/")
 	counts := map[string]*int{"delivered": &s.Delivered, "pending": &s.Pending, "abandoned": &s.Abandoned, "held": &s.Held, "discarded": new(int)}
@@ -103,7 +108,8 @@ func QueueStatsOf(c *testrig.Caddy, name string) (s Stats) {
 	return s
 }
 
-// AwaitQueue waits for the counts of <source>/<destination>, in its receipts and in its own totals.
+// AwaitQueue waits until <source>/<destination> has the wanted counts, both in the totals
+// that the API gives for the destination and when its receipts are counted.
 func AwaitQueue(t *testing.T, c *testrig.Caddy, name string, want Stats) {
 	t.Helper()
 	var got, totals Stats

@@ -7,10 +7,12 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// Hidden stands in bad settings for a value that no message may repeat.
+// Hidden is a secret for use in bad settings. No error or log line may repeat it.
 const Hidden = "Hidden!1"
 
-// WantRefusals loads each config into a running node, which is quicker than starting one for each.
+// WantRefusals checks that the config made from each key of named fails to load, with an
+// error that contains the key's value, and that Hidden is in no error or log line. It
+// reloads one running node, which is quicker than starting a process for each config.
 func WantRefusals(t *testing.T, config func(c *testrig.Caddy, setting string) string, named map[string]string) {
 	t.Helper()
 	c := testrig.Start(t, "$SITE {\nrespond 200\n}")

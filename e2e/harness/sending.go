@@ -15,13 +15,17 @@ import (
 )
 
 const (
-	Key    = "an-encryption-key-for-the-tests-0001"
+	// Key is the encryption_key of the tests.
+	Key = "an-encryption-key-for-the-tests-0001"
+	// SQLite is the option of the global webhooks block for a store in the node's folder.
 	SQLite = "store sqlite $DIR/webhooks.db"
 )
 
+// Postgres returns the options of the global webhooks block for a store on PostgreSQL.
 func Postgres(url string) string { return "store postgres " + url + "\nencryption_key " + Key }
 
-// OnEachStore runs a test in parallel, with the global options of each store.
+// OnEachStore runs a test on SQLite and on a new PostgreSQL database, in parallel with
+// other tests. The argument store is for Global or Config.
 func OnEachStore(t *testing.T, test func(t *testing.T, store string)) {
 	t.Parallel()
 	t.Run("sqlite", func(t *testing.T) {
@@ -34,10 +38,11 @@ func OnEachStore(t *testing.T, test func(t *testing.T, store string)) {
 	})
 }
 
+// Global is the global options block of a Caddyfile, with store in its webhooks block.
 func Global(store string) string { return "{\nwebhooks {\n" + store + "\n}\n}\n" }
 
-// Config is a Caddyfile that dispatches from $SITE. Unless the options have
-// a timeout it is long, so that a busy machine causes no retry.
+// Config is a Caddyfile with a webhook_dispatch at $SITE, whose lines are the options.
+// Unless they set a timeout, it is 5 minutes, so that a busy machine causes no retry.
 func Config(store string, options ...string) string {
 	if !slices.ContainsFunc(options, func(o string) bool { return strings.HasPrefix(o, "timeout ") }) {
 		options = append(options, "timeout 5m")
@@ -45,12 +50,12 @@ func Config(store string, options ...string) string {
 	return Global(store) + "$SITE {\nwebhook_dispatch {\ntoken $TOKEN\n" + strings.Join(options, "\n") + "\n}\n}\n"
 }
 
-// Endpoint declares <app>/<uid>, with testrig.Secret.
+// Endpoint is an option for Config that declares the endpoint <app>/<uid>, with testrig.Secret.
 func Endpoint(name, url string, options ...string) string {
 	return fmt.Sprintf("endpoint %s %s {\nsecret %s\n%s\n}", name, url, testrig.Secret, strings.Join(options, "\n"))
 }
 
-// Path is the API's path of <app>/<uid>.
+// Path is the API's path of the endpoint <app>/<uid>.
 func Path(name string) string { return "/app/" + strings.Replace(name, "/", "/endpoint/", 1) }
 
 // Send publishes n events, one after another.
@@ -63,13 +68,15 @@ func Send(c *testrig.Caddy, app string, n int) {
 // Stats counts an endpoint's deliveries. Pending includes those being sent.
 type Stats struct{ Delivered, Pending, Abandoned, Held int }
 
+// StatsOf counts the deliveries of the endpoint <app>/<uid>.
 func StatsOf(c *testrig.Caddy, name string) Stats {
 	var s struct{ Success, Pending, Sending, Fail, Canceled int }
 	c.API(http.MethodGet, Path(name)+"/stats", "").Want(http.StatusOK).Decode(&s)
 	return Stats{s.Success, s.Pending + s.Sending, s.Fail, s.Canceled}
 }
 
-// Await waits for an endpoint's counts. With none pending, no more requests will come.
+// Await waits until the endpoint <app>/<uid> has the wanted counts. If none is pending,
+// the endpoint will get no more requests, so a test can then count those that it got.
 func Await(t *testing.T, c *testrig.Caddy, name string, want Stats) {
 	t.Helper()
 	var got Stats
@@ -84,6 +91,7 @@ func Await(t *testing.T, c *testrig.Caddy, name string, want Stats) {
 	})
 }
 
+// An Attempt is one request to an endpoint, as the API returns it.
 type Attempt struct {
 	Response           string
 	ResponseStatusCode int
@@ -103,7 +111,7 @@ func Attempts(t *testing.T, c *testrig.Caddy, name string, n int) []Attempt {
 	return list.Data
 }
 
-// WantDisabled checks why an endpoint is disabled; "" is for an enabled one.
+// WantDisabled checks that an endpoint is disabled for this reason, or with "", that it is enabled.
 func WantDisabled(t *testing.T, c *testrig.Caddy, name, reason string) {
 	t.Helper()
 	var e struct {
@@ -116,15 +124,17 @@ func WantDisabled(t *testing.T, c *testrig.Caddy, name, reason string) {
 	}
 }
 
+// Enable enables the endpoint <app>/<uid>.
 func Enable(c *testrig.Caddy, name string) {
 	c.API(http.MethodPatch, Path(name), `{"disabled":false}`).Want(http.StatusOK)
 }
 
-// Recover asks for all of an endpoint's held and abandoned deliveries.
+// Recover has all of an endpoint's held and abandoned deliveries sent again.
 func Recover(c *testrig.Caddy, name string) {
 	c.API(http.MethodPost, Path(name)+"/recover", `{"since":"2026-01-01T00:00:00Z"}`).Want(http.StatusAccepted)
 }
 
+// WantCount ends the test unless r has got exactly this many requests so far.
 func WantCount(t *testing.T, r *testrig.Receiver, want int) {
 	t.Helper()
 	if got := r.Count(); got != want {
@@ -138,6 +148,7 @@ type Gauge struct {
 	now, peak int
 }
 
+// Around returns a handler that counts each request while h serves it.
 func (g *Gauge) Around(h http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		g.add(1)
@@ -153,12 +164,14 @@ func (g *Gauge) add(n int) {
 	g.peak = max(g.peak, g.now)
 }
 
+// Highest is the most requests that have been served at once.
 func (g *Gauge) Highest() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.peak
 }
 
+// Await waits until n requests have been served at once.
 func (g *Gauge) Await(t *testing.T, n int) {
 	t.Helper()
 	testrig.Eventually(t, fmt.Sprint(n, " requests at once"), func() bool { return g.Highest() >= n })
@@ -184,7 +197,8 @@ func InParallel(t *testing.T, n, want int, post func(i int) (testrig.Response, e
 	}
 }
 
-// TrySend is Send for any goroutine, and for a node that may be away.
+// TrySend publishes one event. It never fails the test, so it suits any goroutine, and a
+// node that may be down.
 func TrySend(c *testrig.Caddy, app, payload string, header ...string) (testrig.Response, error) {
 	return testrig.Try(http.MethodPost, c.URL+"/send/"+app+"/test.event", payload, testrig.Bearer(header...)...)
 }
@@ -198,7 +212,7 @@ func ByBody(requests []testrig.Request) map[string][]testrig.Request {
 	return groups
 }
 
-// Verifies asks the specification's own library.
+// Verifies reports whether the official Standard Webhooks library accepts r's signature.
 func Verifies(t *testing.T, secret string, r testrig.Request) bool {
 	t.Helper()
 	library, err := standardwebhooks.NewWebhook(secret)
@@ -208,13 +222,17 @@ func Verifies(t *testing.T, secret string, r testrig.Request) bool {
 	return library.Verify([]byte(r.Body), r.Header) == nil
 }
 
+// CreateEndpoint creates the application "acme", and an endpoint of it from the API's JSON.
 func CreateEndpoint(c *testrig.Caddy, endpoint string) {
 	c.API(http.MethodPost, "/app", `{"name":"Acme","uid":"acme"}`).Want(http.StatusCreated)
 	c.API(http.MethodPost, "/app/acme/endpoint", endpoint).Want(http.StatusCreated)
 }
 
+// Notify is an option for Config that sends operational events to r, signed with
+// testrig.OtherSecret.
 func Notify(r *testrig.Receiver) string {
 	return "notify " + r.URL + " {\nsecret " + testrig.OtherSecret + "\n}"
 }
 
+// NotifyEndpoint is the <app>/<uid> under which the API lists the endpoint of Notify.
 const NotifyEndpoint = "caddy.notify/notify"

@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// FakeDate returns a function that puts the date of one PostgreSQL database off
-// by a duration. It shadows clock_timestamp(), for connections made after FakeDate.
+// FakeDate returns a function that makes the clock of one PostgreSQL database wrong
+// by a duration. It works by shadowing clock_timestamp() in the search path, so
+// only connections that are made after FakeDate see the wrong date.
 func FakeDate(t *testing.T, url string) (set func(offBy time.Duration)) {
 	t.Helper()
 	conn := Connect(t, url)

@@ -1,5 +1,6 @@
-// Package dbtest runs a test on each kind of database. The test's package
-// needs a TestMain that calls testrig.Main.
+// Package dbtest runs a test on each kind of database, and has helpers that look
+// into one or disturb it. Start reading at Each. The test's package needs a
+// TestMain that calls testrig.Main.
 package dbtest
 
 import (
@@ -57,7 +58,7 @@ func Exec(t *testing.T, db *database.DB, statement string, args ...any) {
 	}
 }
 
-// Count returns the number of rows in what follows FROM.
+// Count returns the result of "SELECT count(*) FROM <from>".
 func Count(t *testing.T, db *database.DB, from string, args ...any) (n int) {
 	t.Helper()
 	if err := db.Read(context.Background()).Get(`SELECT count(*) FROM `+from, args...).Scan(&n); err != nil {

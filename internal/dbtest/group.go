@@ -11,9 +11,10 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// InOneGroup calls write n times at once, and returns when all have. It keeps
-// the writer busy until each call waits in DB.Write, so that those writes share
-// a transaction. No other test may be writing meanwhile.
+// InOneGroup makes n writes share one group commit. It calls write in n goroutines,
+// keeps the database's writer busy until each of them waits in DB.Write, and
+// returns when all have returned. It counts the waiting goroutines in the stacks
+// of the whole process, so no other test may be writing meanwhile.
 func InOneGroup(t *testing.T, db *database.DB, n int, write func(i int)) {
 	t.Helper()
 	var writers sync.WaitGroup

@@ -24,7 +24,8 @@ type Identity struct {
 	key    *ecdsa.PrivateKey
 }
 
-// An Authority issues certificates that serve both a client and a server on 127.0.0.1.
+// An Authority is a certificate authority. Each certificate that it issues is valid both
+// for a client and for a server at 127.0.0.1.
 type Authority struct {
 	Identity
 	t T
@@ -77,7 +78,7 @@ func (a *Authority) Pool() *x509.CertPool {
 
 // Serve starts a loopback TLS server with a certificate of the authority. It speaks
 // HTTP/2 and HTTP/1.1, and asks each client for a certificate without requiring one.
-// Each change may alter it before it starts.
+// Each function in changes is called with the server before it starts.
 func (a *Authority) Serve(h http.Handler, changes ...func(*httptest.Server)) *httptest.Server {
 	own := a.Issue("server")
 	s := httptest.NewUnstartedServer(h)

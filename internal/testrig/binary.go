@@ -1,11 +1,13 @@
 package testrig
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -34,32 +36,39 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(out))), nil
 })
 
-// Binary is the path of Caddy with the plugin: the one that WEBHOOKS_CADDY
-// names, or else ./cmd/caddy, built once.
+// Binary is the path of Caddy with the plugin. That is the file that the variable
+// WEBHOOKS_CADDY names. Without the variable, ./cmd/caddy is built, once for each
+// test process.
 func Binary(t T) string {
 	t.Helper()
-	return namedOr(t, defaultBinary)
+	return namedOrBuilt(t, os.Getenv("WEBHOOKS_CADDY"), buildDefault)
 }
 
-// namedOr returns the binary that WEBHOOKS_CADDY names, or else a built one.
-func namedOr(t T, built func() (string, error)) string {
+// plainBinary is Binary without the race detector. If the file in WEBHOOKS_CADDY
+// has the detector, WEBHOOKS_CADDY_PLAIN must name one that does not.
+func plainBinary(t T) string {
 	t.Helper()
-	if path := os.Getenv("WEBHOOKS_CADDY"); path != "" {
-		_, err := os.Stat(path) // also ties a cached test result to this file
-		must(t, err)
-		return path
+	return namedOrBuilt(t, cmp.Or(os.Getenv("WEBHOOKS_CADDY_PLAIN"), os.Getenv("WEBHOOKS_CADDY")), buildPlain)
+}
+
+// namedOrBuilt returns path, or if that is empty, what build returns.
+func namedOrBuilt(t T, path string, build func() (string, error)) string {
+	t.Helper()
+	var err error
+	if path == "" {
+		path, err = build()
+	} else {
+		_, err = os.Stat(path) // this also makes "go test" drop a cached result when the file changes
 	}
-	path, err := built()
 	must(t, err)
 	return path
 }
 
 var (
-	defaultBinary = sync.OnceValues(func() (string, error) { return Build("") })
-	// plainBinary never has the race detector.
-	plainBinary = sync.OnceValues(func() (string, error) {
+	buildDefault = sync.OnceValues(func() (string, error) { return Build("") })
+	buildPlain   = sync.OnceValues(func() (string, error) {
 		if !hasRaceDetector() {
-			return defaultBinary()
+			return buildDefault()
 		}
 		return build("", false)
 	})
@@ -74,7 +83,7 @@ func build(tags string, race bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := noteSources(root); err != nil {
+	if err := listSources(root); err != nil {
 		return "", err
 	}
 	dir, err := os.MkdirTemp("", "webhooks-caddy-")
@@ -84,11 +93,10 @@ func build(tags string, race bool) (string, error) {
 	atExit(func() { _ = os.RemoveAll(dir) })
 
 	path := filepath.Join(dir, "caddy")
-	args := []string{"build", "-ldflags=-s -w", "-tags=" + tags, "-o", path}
-	if race {
-		args = append(args, "-race")
+	if runtime.GOOS == "windows" {
+		path += ".exe"
 	}
-	cmd := exec.Command("go", append(args, "./cmd/caddy")...)
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-tags="+tags, fmt.Sprint("-race=", race), "-o", path, "./cmd/caddy")
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building Caddy: %w\n%s", err, out)
@@ -96,9 +104,10 @@ func build(tags string, race bool) (string, error) {
 	return path, nil
 }
 
-// noteSources lists every source folder. "go test" reuses a result while the
-// folders that a test listed are unchanged, and cannot see what a child reads.
-func noteSources(root string) error {
+// listSources lists every source folder, so that a change to any source makes
+// "go test" run the tests again. Its cache watches the folders that a test
+// process lists, but not the files that a child such as "go build" reads.
+func listSources(root string) error {
 	return filepath.WalkDir(root, func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.IsDir() && path != root && (d.Name()[0] == '.' || d.Name() == "node_modules") {
 			return filepath.SkipDir

@@ -14,10 +14,12 @@ import (
 	"time"
 )
 
-// Token is what $TOKEN stands for, and what API sends.
+// Token is the operator token of the tests. $TOKEN in a config stands for it, and
+// Caddy.API and Caddy.Send send it.
 const Token = "an-operator-token-for-tests"
 
-// Caddy is one node: a folder, ports, and at times a running process.
+// Caddy is one node of the gateway: its folder and ports, which last for the whole
+// test, and a process, which can be stopped and started again.
 //
 // In a Caddyfile given to it, $SITE and $SITE2 stand for site addresses that
 // serve URL and URL2, $PORT and $PORT2 for their ports, $DIR for Dir and
@@ -112,7 +114,8 @@ func (c *Caddy) TryReload(caddyfile string) error {
 	}
 	res, err := load()
 	if res.Status == 0 && (errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF)) {
-		// Each load replaces the admin server, and the last one's may have been closing.
+		// Each load replaces the admin server. This request may have reached the
+		// previous one just as it was closing.
 		res, err = load()
 	}
 	if err != nil {
@@ -152,7 +155,7 @@ func (c *Caddy) Run(stdin string, args ...string) Result {
 	proc, err := spawn(cmd)
 	must(c.t, err)
 	must(c.t, proc.wait())
-	c.checkHealth(stderr.String())
+	c.failOnCrashReport(stderr.String())
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
@@ -164,6 +167,7 @@ func (c *Caddy) Command(args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(c.Binary, args...)
 	cmd.Dir = c.Dir
+	// By default, a program with the race detector sleeps for a second before it exits.
 	cmd.Env = append(os.Environ(), "HOME="+c.Dir, "CADDY_ADMIN="+c.Admin, "GORACE=atexit_sleep_ms=0",
 		"XDG_DATA_HOME="+filepath.Join(c.Dir, "data"), "XDG_CONFIG_HOME="+filepath.Join(c.Dir, "config"))
 	cmd.Env = append(cmd.Env, c.Env...)
@@ -185,14 +189,15 @@ func (c *Caddy) Stop() {
 
 // Freeze stops the process with SIGSTOP until Thaw.
 func (c *Caddy) Freeze() {
-	must(c.t, c.proc.cmd.Process.Signal(syscall.SIGSTOP))
-	// Its threads run on for a while after the signal was sent.
-	_, err := syscall.Wait4(c.PID(), nil, syscall.WUNTRACED, nil)
-	must(c.t, err)
+	c.t.Helper()
+	c.proc.freeze(c.t)
 }
 
 // Thaw lets a frozen process go on.
-func (c *Caddy) Thaw() { must(c.t, c.proc.cmd.Process.Signal(syscall.SIGCONT)) }
+func (c *Caddy) Thaw() {
+	c.t.Helper()
+	c.proc.thaw(c.t)
+}
 
 // PID is the id of the latest process.
 func (c *Caddy) PID() int { return c.proc.cmd.Process.Pid }
@@ -219,7 +224,7 @@ func (c *Caddy) WriteFile(name, content string) string {
 	return path
 }
 
-// Expand returns a config as Caddy will see it.
+// Expand makes the substitutions that the doc comment of Caddy lists.
 func (c *Caddy) Expand(config string) string {
 	port, port2 := strconv.Itoa(c.Port), strconv.Itoa(c.Port2)
 	config = strings.NewReplacer("$SITE2", "http://:"+port2, "$SITE", "http://:"+port,
@@ -247,7 +252,8 @@ func (c *Caddy) writeConfig(config string) string {
 	return c.WriteFile("Caddyfile", c.Expand(config))
 }
 
-func (c *Caddy) checkHealth(log string) {
+// failOnCrashReport fails the test if log has the report of a data race or a panic.
+func (c *Caddy) failOnCrashReport(log string) {
 	for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", "panic serving"} {
 		if _, report, found := strings.Cut(log, sign); found {
 			c.t.Errorf("Caddy reported: %s%.8000s", sign, report)
@@ -259,7 +265,7 @@ func (c *Caddy) cleanup() {
 	if err := c.proc.end(syscall.SIGKILL); err != nil {
 		c.t.Errorf("%v", err)
 	}
-	c.checkHealth(c.Log())
+	c.failOnCrashReport(c.Log())
 	if c.t.Failed() && c.proc != nil {
 		c.t.Logf("end of the log of Caddy at %s:\n%s", c.URL, tail(c.Log(), 6000))
 	}

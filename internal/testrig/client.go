@@ -36,8 +36,9 @@ type Response struct {
 	request string
 }
 
-// Try sends a request, with headers given as name, value, name, value. It may
-// be called from any goroutine; Want and Decode are for the result of Do.
+// Try sends a request, with headers given as name, value, name, value. It never
+// fails the test, so any goroutine may call it. Its Response belongs to no test:
+// Want, Decode and ID work only on a Response that came from Do.
 func Try(method, url, body string, header ...string) (Response, error) {
 	req, err := http.NewRequest(method, url, strings.NewReader(body))
 	if err != nil {
@@ -56,9 +57,9 @@ func Try(method, url, body string, header ...string) (Response, error) {
 	return Response{Status: res.StatusCode, Header: res.Header, Body: string(answer), request: method + " " + url}, err
 }
 
-// reloaded has the time of each site's last reload, by its URL. Caddy retires a
-// server just after it has answered a reload, and then drops the connections
-// whose request it has not read.
+// reloaded maps the URL of each site to the time of its last reload. Caddy shuts
+// the old server down just after it has answered a reload, and drops each
+// connection whose request that server has not yet read.
 var reloaded sync.Map
 
 func justReloaded(url string) bool {

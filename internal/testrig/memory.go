@@ -18,11 +18,12 @@ func NewMeasured(t T) *Caddy {
 	return NewPlain(t)
 }
 
-// NewPlain is New with a binary that has no race detector.
+// NewPlain is New with a binary that has no race detector, for a test whose load
+// would take too long with it.
 func NewPlain(t T) *Caddy {
 	t.Helper()
 	c := New(t)
-	c.Binary = namedOr(t, plainBinary)
+	c.Binary = plainBinary(t)
 	return c
 }
 

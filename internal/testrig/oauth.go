@@ -3,15 +3,13 @@ package testrig
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"sync"
 )
 
-// An Issuer is the handler of an OAuth token URL. It knows each client whose secret is
-// ClientSecret of its id, and gives it the tokens "<id>-token-1", "<id>-token-2" and so on.
+// An Issuer is the handler of an OAuth token URL. It accepts any client id that comes with
+// the secret ClientSecret(id), and issues the tokens "<id>-token-1", "<id>-token-2" and so on.
 type Issuer struct {
 	// ExpiresIn is the tokens' lifetime in seconds. With 0, the answer states none.
 	ExpiresIn int
@@ -34,7 +32,8 @@ func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, secret, _ := r.BasicAuth()
 	w.Header().Set("Content-Type", "application/json")
 	if secret != url.QueryEscape(ClientSecret(id)) || r.PostFormValue("grant_type") != "client_credentials" {
-		// A careless server repeats what it was given.
+		// Like a careless server, it repeats the secret, so that a test can check that
+		// the gateway does not pass that on.
 		w.WriteHeader(http.StatusUnauthorized)
 		_, _ = fmt.Fprintf(w, `{"error":"invalid_client","error_description":%q}`, secret+r.PostFormValue("client_secret")+" is wrong")
 		return
@@ -50,30 +49,4 @@ func (i *Issuer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Type      string `json:"token_type"`
 		ExpiresIn int    `json:"expires_in,omitempty"`
 	}{fmt.Sprintf("%s-token-%d", id, i.issued[id]), "bearer", i.ExpiresIn})
-}
-
-// Tunnel is the handler of a proxy that answers CONNECT, to 127.0.0.1 only.
-func Tunnel(w http.ResponseWriter, r *http.Request) {
-	if host, _, _ := net.SplitHostPort(r.Host); r.Method != http.MethodConnect || host != "127.0.0.1" {
-		w.WriteHeader(http.StatusForbidden)
-		return
-	}
-	server, err := net.Dial("tcp", r.Host)
-	if err != nil {
-		w.WriteHeader(http.StatusBadGateway)
-		return
-	}
-	defer func() { _ = server.Close() }()
-	client, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		w.WriteHeader(http.StatusHTTPVersionNotSupported)
-		return
-	}
-	defer func() { _ = client.Close() }()
-	_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() {
-		_, _ = io.Copy(server, client)
-		_ = server.Close()
-	}()
-	_, _ = io.Copy(client, server)
 }

@@ -8,8 +8,8 @@ import (
 )
 
 // Ports come from below the kernel's ephemeral range, so that no outgoing
-// connection takes one while its server is down. Listening on a twin port
-// reserves each against other tests and other test processes.
+// connection takes one while its server is down. To reserve port p against other
+// tests, in this process or another, the rig listens on p+portCount as a lock.
 const (
 	firstPort = 12000
 	portCount = 9000
@@ -30,12 +30,12 @@ func Addr(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 func reservePort() (port int, release func(), err error) {
 	for range 1000 {
 		port := firstPort + rand.IntN(portCount)
-		twin, err := net.Listen("tcp", Addr(port+portCount))
+		lock, err := net.Listen("tcp", Addr(port+portCount))
 		if err != nil {
 			continue
 		}
-		release := func() { _ = twin.Close() }
-		if free(port) {
+		release := func() { _ = lock.Close() }
+		if isFree(port) {
 			return port, release, nil
 		}
 		release()
@@ -43,8 +43,10 @@ func reservePort() (port int, release func(), err error) {
 	return 0, nil, errors.New("no free loopback port")
 }
 
-func free(port int) bool {
-	// A child forked at this instant would hold the probe open until its exec.
+// isFree reports whether a server could listen on the port now.
+func isFree(port int) bool {
+	// A child forked while the probe listens would inherit the socket, and so keep
+	// the port taken until it calls exec.
 	forking.RLock()
 	defer forking.RUnlock()
 	probe, err := net.Listen("tcp", Addr(port))

@@ -22,12 +22,16 @@ type Postgres struct {
 	bin, dir string
 	port     int
 	release  func()
-	owner    *syscall.Credential
+	owner    *account // whom the server runs as, or nil for the current user
 	settings []string
 	proc     *process
 	log      output
 }
 
+// An account is a user of the operating system.
+type account struct{ uid, gid int }
+
+// shared is the server behind PostgresURL.
 var shared struct {
 	sync.Mutex
 	server *Postgres
@@ -102,6 +106,7 @@ func postgresBin(t T) string {
 	return filepath.Dir(Need(t, "initdb"))
 }
 
+// create makes a new data folder, and starts the server on it.
 func (p *Postgres) create() (err error) {
 	if p.port, p.release, err = reservePort(); err != nil {
 		return err
@@ -121,21 +126,24 @@ func (p *Postgres) create() (err error) {
 	return p.start()
 }
 
+// handTo gives the data folder to a user, whom the server then runs as.
 func (p *Postgres) handTo(name string) error {
-	account, err := user.Lookup(name)
+	found, err := user.Lookup(name)
 	if err != nil {
 		return err
 	}
-	uid, _ := strconv.Atoi(account.Uid)
-	gid, _ := strconv.Atoi(account.Gid)
-	p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	uid, _ := strconv.Atoi(found.Uid)
+	gid, _ := strconv.Atoi(found.Gid)
+	p.owner = &account{uid, gid}
 	return os.Chown(p.dir, uid, gid)
 }
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.bin, program), args...)
 	cmd.Dir = p.dir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
+	if p.owner != nil {
+		runAs(cmd, p.owner)
+	}
 	return cmd
 }
 

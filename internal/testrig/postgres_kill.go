@@ -8,20 +8,21 @@ import (
 	"syscall"
 )
 
-// Kill is kill -9 of the server and, on Linux, of each of its processes, so that
-// none finishes its statement. Start then has to recover.
+// Kill is kill -9 of the server and, on Linux, of each of its child processes, so
+// that none finishes its statement. Start then has to recover.
 func (p *Postgres) Kill() {
 	p.t.Helper()
-	server := p.proc.cmd.Process
-	// While the server is stopped it starts no child, and reaps none whose id could be used again.
-	must(p.t, server.Signal(syscall.SIGSTOP))
-	_, err := syscall.Wait4(server.Pid, nil, syscall.WUNTRACED, nil)
-	must(p.t, err)
-	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", server.Pid))
-	for child := range strings.FieldsSeq(string(children)) {
-		if pid, err := strconv.Atoi(child); err == nil {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
+	// Freezing the server fixes the list of its children: it starts no new one, and
+	// reaps none, so no id in the list can pass to an unrelated process.
+	p.proc.freeze(p.t)
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", p.proc.cmd.Process.Pid))
+	for field := range strings.FieldsSeq(string(children)) {
+		pid, err := strconv.Atoi(field)
+		must(p.t, err)
+		child, err := os.FindProcess(pid)
+		must(p.t, err)
+		_ = child.Kill()
+		_ = child.Release()
 	}
 	must(p.t, p.proc.end(syscall.SIGKILL))
 }

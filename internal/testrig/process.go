@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
 )
 
+// forking is write-locked while a child is being started. See isFree for the reason.
 var forking sync.RWMutex
 
 // process is a child that has been started.
@@ -20,6 +21,7 @@ type process struct {
 	err  error // set once done is closed
 }
 
+// spawn starts cmd.
 func spawn(cmd *exec.Cmd) (*process, error) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
@@ -52,11 +54,13 @@ func (p *process) running() bool {
 	}
 }
 
-// end sends sig and waits for the exit. A child that outlasts Patience is
-// asked for its stacks.
+// end sends sig and waits for the exit. It does nothing if the process is nil or has exited.
 func (p *process) end(sig syscall.Signal) error {
 	if !p.running() {
 		return nil
+	}
+	if runtime.GOOS == "windows" {
+		sig = syscall.SIGKILL // Windows can send no other
 	}
 	if err := p.cmd.Process.Signal(sig); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return err
@@ -64,6 +68,8 @@ func (p *process) end(sig syscall.Signal) error {
 	return p.wait()
 }
 
+// wait waits for the exit. A child that outlasts Patience gets SIGQUIT, at which
+// a Go program prints its stacks, and is then killed.
 func (p *process) wait() error {
 	select {
 	case <-p.done:
@@ -76,63 +82,3 @@ func (p *process) wait() error {
 	<-p.done
 	return fmt.Errorf("%s did not exit within %s", p.cmd.Path, Patience)
 }
-
-// output collects what children print.
-type output struct {
-	mu      sync.Mutex
-	text    strings.Builder
-	changed signal
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.changed.fire()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
-}
-
-// await returns the first whole line after offset from that has every part.
-func (o *output) await(from int, exited <-chan struct{}, parts ...string) (string, error) {
-	timeout := time.After(Patience)
-	for last := false; ; {
-		o.mu.Lock()
-		text, changed := o.text.String(), o.changed.next()
-		o.mu.Unlock()
-		end := max(from, strings.LastIndexByte(text, '\n')+1)
-		if lines := matching(text[from:end], parts); len(lines) > 0 {
-			return lines[0], nil
-		}
-		if last {
-			return "", fmt.Errorf("exited without logging %q", parts)
-		}
-		from = end
-		select {
-		case <-changed:
-		case <-exited:
-			last = true
-		case <-timeout:
-			return "", fmt.Errorf("did not log %q within %s", parts, Patience)
-		}
-	}
-}
-
-func matching(text string, parts []string) (found []string) {
-lines:
-	for line := range strings.Lines(text) {
-		for _, part := range parts {
-			if !strings.Contains(line, part) {
-				continue lines
-			}
-		}
-		found = append(found, strings.TrimSpace(line))
-	}
-	return found
-}
-
-func tail(text string, size int) string { return text[max(0, len(text)-size):] }

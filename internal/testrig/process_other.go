@@ -4,4 +4,5 @@ package testrig
 
 import "syscall"
 
+// dieWithParent does nothing, as only Linux can end a child when its parent dies.
 func dieWithParent(*syscall.SysProcAttr) {}

@@ -61,7 +61,7 @@ func (r *Receiver) Answer(script ...http.HandlerFunc) {
 // Down closes the port and every connection, until Up.
 func (r *Receiver) Down() { _ = r.server.Close() }
 
-// Up listens again, on the same port.
+// Up starts to listen. After Down, the port is the same as before.
 func (r *Receiver) Up() {
 	r.t.Helper()
 	var ln net.Listener
@@ -81,7 +81,8 @@ func (r *Receiver) Up() {
 	r.server = server
 }
 
-// ServeHTTP lets a Receiver also stand behind a listener of the test's own.
+// ServeHTTP records a request and answers it. A test can also give the Receiver
+// to a server of its own, such as one with TLS.
 func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	body, err := io.ReadAll(req.Body)
 	if err != nil {

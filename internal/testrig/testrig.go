@@ -1,6 +1,10 @@
 // Package testrig runs the product the way an operator does, for tests and
 // the benchmark: the built binary as a subprocess, real database servers, and
 // receivers, all on loopback. It does not import Caddy.
+//
+// Start reading at caddy.go, which runs a node. client.go sends it requests, and
+// receiver.go records the requests that it sends. postgres.go, redis.go and
+// php.go start the other servers.
 package testrig
 
 import (
@@ -32,14 +36,15 @@ var exit struct {
 	funcs []func()
 }
 
+// atExit has Main call f after the last test.
 func atExit(f func()) {
 	exit.Lock()
 	defer exit.Unlock()
 	exit.funcs = append(exit.funcs, f)
 }
 
-// Main runs m, then removes what its tests shared: the binary and the
-// PostgreSQL server. Call it from TestMain as os.Exit(testrig.Main(m)).
+// Main runs m, then removes what its tests shared: the binaries that it built and
+// the PostgreSQL server. Call it from TestMain as os.Exit(testrig.Main(m)).
 func Main(m interface{ Run() int }) int {
 	code := m.Run()
 	exit.Lock()
@@ -60,7 +65,8 @@ func Need(t T, program string) string {
 	return path
 }
 
-// Missing skips the test for lack of what, or fails it when CI is set.
+// Missing skips a test that needs something which the machine lacks. When the
+// variable CI is set, it fails the test instead.
 func Missing(t T, what string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
@@ -88,8 +94,8 @@ func must(t T, err error) {
 	}
 }
 
-// signal lets goroutines wait for a change to state that a mutex guards. Both
-// methods are called with that mutex held.
+// signal lets goroutines wait for a change to state that a mutex guards: fire closes
+// the channel that next returned. Both methods are called with that mutex held.
 type signal struct{ ch chan struct{} }
 
 func (s *signal) next() <-chan struct{} {
