@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -71,7 +72,7 @@ func TestAPIHeldDeliveriesAreListedAndRecoveredOnce(t *testing.T) {
 }
 
 func TestAPIRecoveringAHundredThousandSurvivesAKillMidway(t *testing.T) {
-	const total = 100_000
+	const total, batchSize = 100_000, 1000
 	if testing.Short() {
 		t.Skip("publishes and delivers 100,000 messages")
 	}
@@ -89,7 +90,10 @@ func TestAPIRecoveringAHundredThousandSurvivesAKillMidway(t *testing.T) {
 			close(begun)
 		}
 	}).URL, `"disabled":true`)
-	harness.InParallel(t, total, 202, func(i int) (testrig.Response, error) { return harness.TrySend(n.Caddy, "acme", fmt.Sprint(i)) })
+	batch := "[" + strings.Join(slices.Repeat([]string{`{"app":"acme","eventType":"test.event","payload":1}`}, batchSize), ",") + "]"
+	for range total / batchSize {
+		testrig.Do(t, http.MethodPost, n.URL+"/send", batch, testrig.Bearer()...).Want(202)
+	}
 	harness.Enable(n.Caddy, "acme/main")
 
 	task := "GET /background-task/" + n.do(202, "POST /app/acme/endpoint/main/recover", apiSince).ID()
@@ -103,8 +107,8 @@ func TestAPIRecoveringAHundredThousandSurvivesAKillMidway(t *testing.T) {
 	if midway := n.do(200, task, ""); apiText(midway, "status") != "running" {
 		t.Fatalf("the task ended before the kill: %s", midway.Body)
 	}
-	for done := 10_000; done <= total; done += 10_000 { // each step has its own patience
-		testrig.Eventually(t, fmt.Sprint(done, " deliveries"), func() bool { return harness.StatsOf(n.Caddy, "acme/main").Delivered >= done })
+	for done := int64(10_000); done <= total; done += 10_000 { // in steps, as the whole may take longer than testrig.Patience
+		testrig.Eventually(t, fmt.Sprint(done, " requests"), func() bool { return requests.Load() >= done })
 	}
 	harness.Await(t, n.Caddy, "acme/main", harness.Stats{Delivered: total})
 	n.wantFields(n.do(200, task, ""), "status", `"finished"`, "data", fmt.Sprintf(`{"messagesSent":%d}`, total))

@@ -57,7 +57,8 @@ func TestAPIOfficialGoSDKWorks(t *testing.T) {
 	dir := filepath.Join(testrig.Root(t), "e2e", "sdk", "go")
 	run := func(t *testing.T, store, modfile string, env ...string) {
 		n := apiStart(t, store)
-		cmd := exec.CommandContext(t.Context(), testrig.Need(t, "go"), "test", "-count=1", "-modfile", modfile, ".")
+		// GOFLAGS may ask for the race detector, but this program has none of the gateway's code.
+		cmd := exec.CommandContext(t.Context(), testrig.Need(t, "go"), "test", "-race=false", "-count=1", "-modfile", modfile, ".")
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), append(env, "WEBHOOKS_URL="+n.URL, "WEBHOOKS_TOKEN="+testrig.Token)...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)

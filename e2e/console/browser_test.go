@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,10 +31,27 @@ type browser struct {
 	requests          []*network.Request
 }
 
+// newBrowser starts Chromium's headless shell, or where that is not installed, the
+// whole browser. The shell has the same engine, and starts in a quarter of the time.
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
+	if shell, err := exec.LookPath("chromium-headless-shell"); err == nil {
+		return startBrowser(t, shell)
+	}
+	return newWholeBrowser(t)
+}
+
+// newWholeBrowser is for a test of what the browser adds to its engine, such as
+// the blocking of third-party cookies.
+func newWholeBrowser(t *testing.T) *browser {
+	t.Helper()
+	return startBrowser(t, testrig.Need(t, "chromium"))
+}
+
+func startBrowser(t *testing.T, program string) *browser {
+	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(testrig.Need(t, "chromium")), chromedp.DisableGPU,
+		chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 		chromedp.Flag("ignore-certificate-errors", true), chromedp.Flag("test-third-party-cookie-phaseout", true),

@@ -175,6 +175,7 @@ func TestMetricsAndConsoleSayThatTheStoreIsAway(t *testing.T) {
 }
 
 func TestTheWaitForDeliverAtIsNoLatency(t *testing.T) {
+	t.Parallel()
 	c := testrig.Start(t, consoleConfig(harness.SQLite))
 	consoleApp(c, "acme", "Acme")
 	consoleEndpoint(c, "acme/main", testrig.NewReceiver(t).URL)

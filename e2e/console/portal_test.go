@@ -41,7 +41,7 @@ func (b *browser) cookies(url string) (all []*network.Cookie) {
 
 func TestSessionsOverHTTPSHaveSecureCookies(t *testing.T) {
 	t.Parallel()
-	b := newBrowser(t)
+	b := newWholeBrowser(t)
 	c, console, portal := startOverHTTPS(t)
 	consoleApp(c, "acme", "Acme")
 	b.signIn(console)
@@ -75,7 +75,7 @@ func TestPortalWorksInTheFrameOfANamedSiteWithoutThirdPartyCookies(t *testing.T)
 	origin := func(r *testrig.Receiver) string { return strings.Replace(r.URL, "127.0.0.1", "localhost", 1) }
 	c, console, portal := startOverHTTPS(t, "portal {\nname \"Parcel & Co\"\nframe_ancestors "+origin(named)+"\n}")
 	consoleApp(c, "acme", "Acme")
-	b := newBrowser(t)
+	b := newWholeBrowser(t)
 	b.tolerate("frame-ancestors", "autofocus")
 	frame := func(site *testrig.Receiver, url string) *browser {
 		b.open(origin(site) + "/?frame=" + strings.ReplaceAll(url, "#", "%23"))

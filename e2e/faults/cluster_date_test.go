@@ -48,7 +48,7 @@ func TestClusterLosesAndDelaysNothingWhenPostgresDateIsWrong(t *testing.T) {
 			err := conn.QueryRow(t.Context(), `SELECT wall FROM clock`).Scan(&wall)
 			return err == nil && (time.Until(time.UnixMilli(wall))-offBy).Abs() < time.Hour
 		})
-		c.Kill() // with the lease of other/main, after the first round
+		c.Kill() // from the second round on, it dies holding the lease of other/main
 		c.Restart()
 		harness.Send(c, "other", 1)
 		harness.Await(t, c, "other/main", harness.Stats{Delivered: i + 1})

@@ -9,23 +9,24 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// outPastTheLease is longer than a node's leases last without renewal.
-const outPastTheLease = 17 * time.Second
+// longerThanALease is longer than a node's leases last without renewal.
+const longerThanALease = 17 * time.Second
 
-// outMidAttempt returns a node with an attempt in flight, which first will answer, and an idle node.
-func outMidAttempt(t *testing.T, first http.HandlerFunc) (busy, idle *testrig.Caddy, r *testrig.Receiver) {
+// startBusyAndIdleNodes starts a cluster of two nodes. The busy one has an attempt in flight,
+// which the handler first will answer. The receiver answers each later attempt with 200.
+func startBusyAndIdleNodes(t *testing.T, first http.HandlerFunc) (busy, idle *testrig.Caddy, r *testrig.Receiver) {
 	url := testrig.PostgresURL(t)
 	r = testrig.NewReceiver(t, first, testrig.Status(http.StatusOK))
 	options := []string{"retry_schedule 1h", harness.Endpoint("acme/main", r.URL)}
-	busy = outJoin(t, url, "busy", options...)
+	busy = startNamedNode(t, url, "busy", options...)
 	harness.Send(busy, "acme", 1)
 	r.Wait(1)
-	return busy, outJoin(t, url, "idle", options...), r
+	return busy, startNamedNode(t, url, "idle", options...), r
 }
 
 func TestClusterTakesOverFromADeadNodeWithin30Seconds(t *testing.T) {
 	t.Parallel()
-	busy, idle, r := outMidAttempt(t, testrig.Hold(nil, 0))
+	busy, idle, r := startBusyAndIdleNodes(t, testrig.Hold(nil, 0))
 	busy.Kill()
 	died := time.Now()
 	got := r.Wait(2)
@@ -38,9 +39,9 @@ func TestClusterTakesOverFromADeadNodeWithin30Seconds(t *testing.T) {
 func TestClusterLeavesALiveNodeItsSlowAttempt(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	_, idle, r := outMidAttempt(t, testrig.Hold(release, http.StatusOK))
-	time.Sleep(outPastTheLease)
-	harness.Send(idle, "acme", 1) // which has it ask for the lease
+	_, idle, r := startBusyAndIdleNodes(t, testrig.Hold(release, http.StatusOK))
+	time.Sleep(longerThanALease)
+	harness.Send(idle, "acme", 1) // this makes the idle node try to take the endpoint's lease
 	harness.Await(t, idle, "acme/main", harness.Stats{Delivered: 1, Pending: 1})
 	close(release)
 	harness.Await(t, idle, "acme/main", harness.Stats{Delivered: 2})
@@ -50,12 +51,13 @@ func TestClusterLeavesALiveNodeItsSlowAttempt(t *testing.T) {
 func TestClusterWokenNodeOverwritesNoNewerOutcome(t *testing.T) {
 	t.Parallel()
 	release := make(chan struct{})
-	busy, idle, r := outMidAttempt(t, testrig.Hold(release, http.StatusGone))
+	busy, idle, r := startBusyAndIdleNodes(t, testrig.Hold(release, http.StatusGone))
 	busy.Freeze()
 	close(release)
 	harness.Await(t, idle, "acme/main", harness.Stats{Delivered: 1})
 
-	// It wakes to a 410, and once it is alone it has to do the next delivery itself.
+	// The thawed node now reads the 410 to its old attempt, which must not disable the endpoint.
+	// The other node stops, so the thawed one has to make the next delivery.
 	busy.Thaw()
 	idle.Stop()
 	testrig.Eventually(t, "the woken node to serve", func() bool { return busy.API(http.MethodGet, "/health", "").Status == http.StatusNoContent })
@@ -68,7 +70,7 @@ func TestClusterWokenNodeOverwritesNoNewerOutcome(t *testing.T) {
 func TestClusterLosesNothingThroughAKillAFreezeAndADatabaseCrash(t *testing.T) {
 	t.Parallel()
 	server := testrig.StartPostgres(t)
-	traffic := outNewTraffic(t)
+	traffic := newTraffic(t)
 	traffic.pause = 20 * time.Millisecond
 	config := traffic.config(harness.Postgres(server.Database(t)))
 	var nodes []*testrig.Caddy
@@ -85,7 +87,7 @@ func TestClusterLosesNothingThroughAKillAFreezeAndADatabaseCrash(t *testing.T) {
 	nodes[1].Kill()
 	traffic.progress(20)
 	nodes[1].Restart()
-	time.Sleep(time.Until(frozen.Add(outPastTheLease)))
+	time.Sleep(time.Until(frozen.Add(longerThanALease)))
 	traffic.progress(20)
 	nodes[0].Thaw()
 	traffic.progress(50)
@@ -98,7 +100,7 @@ func TestClusterLosesNothingThroughAKillAFreezeAndADatabaseCrash(t *testing.T) {
 func TestClusterAnswers503WhileTheDatabaseIsAwayAndJoinsWhenItReturns(t *testing.T) {
 	t.Parallel()
 	server := testrig.StartPostgres(t)
-	traffic := outNewTraffic(t)
+	traffic := newTraffic(t)
 	config := traffic.config(harness.Postgres(server.Database(t)))
 	early := testrig.Start(t, config)
 	server.Stop()
@@ -110,7 +112,7 @@ func TestClusterAnswers503WhileTheDatabaseIsAwayAndJoinsWhenItReturns(t *testing
 		c.API(http.MethodGet, "/health", "").Want(http.StatusServiceUnavailable)
 		c.API(http.MethodGet, "/app", "").Want(http.StatusServiceUnavailable)
 		harness.Queue(t, c, "refused").Want(http.StatusServiceUnavailable)
-		if res, err := outTryDirect(c, "refused"); res.Status != http.StatusServiceUnavailable {
+		if res, err := tryProxied(c, "refused"); res.Status != http.StatusServiceUnavailable {
 			t.Errorf("a webhook got %d %v", res.Status, err)
 		}
 		testrig.Do(t, http.MethodGet, c.URL2+"/ping", "").Want(http.StatusOK)

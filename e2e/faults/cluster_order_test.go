@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -18,11 +19,13 @@ type orderedApp struct {
 	t    *testing.T
 	mu   sync.Mutex
 	luck *rand.Rand
-	// next is the message whose turn it is. One before it may come again after a kill.
+	// next is the number of the message that must come next. After a kill, the message
+	// just before it may come again, which counts as repeated.
 	next, failed, repeated int
-	// refusing is a message that fails until this is changed.
+	// refusing is the number of a message that always gets a 500.
 	refusing int
-	sender   string
+	// sender is the name of the node that made the latest attempt.
+	sender string
 }
 
 func (a *orderedApp) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,8 +47,9 @@ func (a *orderedApp) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// await waits until n messages have been accepted, and returns which node is sending.
 func (a *orderedApp) await(n int) (sender string) {
-	for step := min(n, 250); ; step = min(n, step+250) { // each wait has its own patience
+	for step := min(n, 250); ; step = min(n, step+250) { // in steps, as the whole may take longer than testrig.Patience
 		testrig.Eventually(a.t, fmt.Sprint(step, " messages in order"), func() bool {
 			a.mu.Lock()
 			defer a.mu.Unlock()
@@ -59,22 +63,29 @@ func (a *orderedApp) await(n int) (sender string) {
 }
 
 func TestClusterKeepsAnEndpointsOrderThroughFailuresKillsAndTakeovers(t *testing.T) {
+	wantOrderKept(t, testrig.NewPlain, 10_000)
+}
+
+// This is the test above at a size that the race detector can watch in a few seconds.
+func TestSmallClusterRunKeepsAnEndpointsOrder(t *testing.T) {
+	wantOrderKept(t, testrig.New, 1_000)
+}
+
+func wantOrderKept(t *testing.T, newNode func(testrig.T) *testrig.Caddy, events int) {
 	t.Parallel()
-	const events, stuckAt = 10_000, 2_000
+	stuckAt := events / 5
 	app := &orderedApp{t: t, luck: rand.New(rand.NewPCG(1, 2)), refusing: stuckAt}
 	var gauge harness.Gauge
 	ordered, other := testrig.NewReceiver(t, gauge.Around(app.ServeHTTP)), testrig.NewReceiver(t)
-	schedule := "retry_schedule 10ms 10ms 10ms"
-	for range 2000 {
-		schedule += " 500ms"
-	}
-	nodes := outCluster(t, schedule, harness.Endpoint("acme/ordered", ordered.URL, "ordered"), harness.Endpoint("acme/other", other.URL))
+	schedule := "retry_schedule 10ms 10ms 10ms" + strings.Repeat(" 500ms", 2000)
+	nodes := startClusterOf(t, newNode, schedule, harness.Endpoint("acme/ordered", ordered.URL, "ordered"), harness.Endpoint("acme/other", other.URL))
 	for i := range events {
 		nodes[i%len(nodes)].Send("acme", "test.event", strconv.Itoa(i)).Want(http.StatusAccepted)
 	}
 
 	// The other endpoint gets everything while the ordered one is held up.
 	app.await(stuckAt)
+	other.Wait(events)
 	harness.Await(t, nodes[0], "acme/other", harness.Stats{Delivered: events})
 	harness.Await(t, nodes[0], "acme/ordered", harness.Stats{Delivered: stuckAt, Pending: events - stuckAt})
 	app.mu.Lock()
@@ -83,9 +94,9 @@ func TestClusterKeepsAnEndpointsOrderThroughFailuresKillsAndTakeovers(t *testing
 
 	// The first node that is killed stays down, so another must take over.
 	names := []string{"node0", "node1", "node2"}
-	first := nodes[slices.Index(names, app.await(4_000))]
+	first := nodes[slices.Index(names, app.await(events*4/10))]
 	first.Kill()
-	second := nodes[slices.Index(names, app.await(7_000))]
+	second := nodes[slices.Index(names, app.await(events*7/10))]
 	second.Kill()
 	second.Restart()
 	app.await(events)

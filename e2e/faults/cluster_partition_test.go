@@ -13,14 +13,14 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// An outRelay stands between a node and the test's database. While it is
+// A databaseRelay stands between a node and the test's database. While it is
 // locked no byte passes and no connection ends, as when a network is cut.
-type outRelay struct {
+type databaseRelay struct {
 	sync.RWMutex
 	url string
 }
 
-func outNewRelay(t *testing.T, databaseURL string) *outRelay {
+func newDatabaseRelay(t *testing.T, databaseURL string) *databaseRelay {
 	t.Helper()
 	u, err := url.Parse(databaseURL)
 	if err != nil {
@@ -33,7 +33,7 @@ func outNewRelay(t *testing.T, databaseURL string) *outRelay {
 	t.Cleanup(func() { _ = ln.Close() })
 	server := u.Host
 	u.Host = ln.Addr().String()
-	relay := &outRelay{url: u.String()}
+	relay := &databaseRelay{url: u.String()}
 	go func() {
 		for near, err := ln.Accept(); err == nil; near, err = ln.Accept() {
 			if far, err := net.Dial("tcp", server); err == nil {
@@ -45,7 +45,7 @@ func outNewRelay(t *testing.T, databaseURL string) *outRelay {
 	return relay
 }
 
-func (r *outRelay) pass(to io.WriteCloser, from io.Reader) {
+func (r *databaseRelay) pass(to io.WriteCloser, from io.Reader) {
 	defer to.Close()
 	for buffer := make([]byte, 32<<10); ; {
 		n, readErr := from.Read(buffer)
@@ -60,7 +60,7 @@ func (r *outRelay) pass(to io.WriteCloser, from io.Reader) {
 
 func TestClusterAnswers503WhenTheDatabaseFallsSilent(t *testing.T) {
 	t.Parallel()
-	relay, traffic := outNewRelay(t, testrig.PostgresURL(t)), outNewTraffic(t)
+	relay, traffic := newDatabaseRelay(t, testrig.PostgresURL(t)), newTraffic(t)
 	traffic.pause = 20 * time.Millisecond
 	c := testrig.Start(t, traffic.config(harness.Postgres(relay.url)))
 	traffic.start(c, 2)
@@ -71,7 +71,7 @@ func TestClusterAnswers503WhenTheDatabaseFallsSilent(t *testing.T) {
 	defer heal()
 	tries := []func() (testrig.Response, error){
 		func() (testrig.Response, error) { return harness.TrySend(c, "nobody", `{}`) },
-		func() (testrig.Response, error) { return outTryDirect(c, "refused") },
+		func() (testrig.Response, error) { return tryProxied(c, "refused") },
 		func() (testrig.Response, error) { return testrig.Try(http.MethodGet, c.URL+"/api/v1/health", "") },
 	}
 	harness.InParallel(t, len(tries), http.StatusServiceUnavailable, func(i int) (testrig.Response, error) { return tries[i]() })
@@ -83,7 +83,7 @@ func TestClusterAnswers503WhenTheDatabaseFallsSilent(t *testing.T) {
 
 // This is timed, so it does not run beside other tests.
 func TestClusterSigtermDoesNotWaitForASilentDatabase(t *testing.T) {
-	relay, traffic := outNewRelay(t, testrig.PostgresURL(t)), outNewTraffic(t)
+	relay, traffic := newDatabaseRelay(t, testrig.PostgresURL(t)), newTraffic(t)
 	traffic.pause = 20 * time.Millisecond
 	c := testrig.Start(t, traffic.config(harness.Postgres(relay.url)))
 	traffic.start(c, 2)
@@ -92,5 +92,5 @@ func TestClusterSigtermDoesNotWaitForASilentDatabase(t *testing.T) {
 	relay.Lock()
 	defer relay.Unlock()
 	time.Sleep(10 * traffic.pause) // for requests and outcomes to get stuck
-	outWantPromptExit(t, c)
+	wantPromptExit(t, c)
 }

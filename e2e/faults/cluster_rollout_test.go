@@ -79,7 +79,7 @@ func TestClusterFinishesAKeyRotationThatAnOldConfigUndid(t *testing.T) {
 	late.Stop()
 
 	testrig.Eventually(t, "the store to need only the new key", func() bool {
-		time.Sleep(time.Second) // a reload is too costly for Eventually's own pace
+		time.Sleep(time.Second) // a reload is too costly to try as often as Eventually would
 		return updated.TryReload(config(newKey)) == nil
 	})
 	harness.Send(updated, "acme", 1)

@@ -15,35 +15,59 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// outSpread is how soon a change must hold on every node.
-const outSpread = 2 * time.Second
+// propagationTime is how soon a change must hold on every node.
+const propagationTime = 2 * time.Second
 
-// outJoin starts a node that names itself in its attempts' User-Agent.
-func outJoin(t *testing.T, url, name string, options ...string) *testrig.Caddy {
+// startNamedNode starts a node on a PostgreSQL database. Its name is the User-Agent of its
+// attempts, so a test can tell which node made one.
+func startNamedNode(t *testing.T, url, name string, options ...string) *testrig.Caddy {
 	t.Helper()
-	return testrig.Start(t, harness.Config(harness.Postgres(url), append([]string{"user_agent " + name}, options...)...))
+	return testrig.Start(t, namedConfig(url, name, options))
 }
 
-func outCluster(t *testing.T, options ...string) (nodes []*testrig.Caddy) {
+func namedConfig(url, name string, options []string) string {
+	return harness.Config(harness.Postgres(url), append([]string{"user_agent " + name}, options...)...)
+}
+
+// startCluster starts the nodes node0, node1 and node2 on a new PostgreSQL database.
+func startCluster(t *testing.T, options ...string) []*testrig.Caddy {
+	t.Helper()
+	return startClusterOf(t, testrig.New, options...)
+}
+
+// startClusterOf is startCluster with nodes that newNode makes.
+func startClusterOf(t *testing.T, newNode func(testrig.T) *testrig.Caddy, options ...string) (nodes []*testrig.Caddy) {
 	t.Helper()
 	url := testrig.PostgresURL(t)
 	for i := range 3 {
-		nodes = append(nodes, outJoin(t, url, fmt.Sprint("node", i), options...))
+		nodes = append(nodes, newNode(t))
+		nodes[i].Start(namedConfig(url, fmt.Sprint("node", i), options))
 	}
 	return nodes
 }
 
 func TestClusterDeliversEachEventExactlyOnceAndSharesTheWork(t *testing.T) {
-	const events, apps = 10_000, 20
+	wantEachEventOnce(t, testrig.NewPlain, 10_000)
+}
+
+// This is the test above at a size that the race detector can watch in a few seconds.
+func TestSmallClusterRunDeliversEachEventExactlyOnce(t *testing.T) {
+	wantEachEventOnce(t, testrig.New, 2_000)
+}
+
+func wantEachEventOnce(t *testing.T, newNode func(testrig.T) *testrig.Caddy, events int) {
+	t.Parallel()
+	const apps = 20
 	r := testrig.NewReceiver(t)
 	var endpoints []string
 	for i := range apps {
 		endpoints = append(endpoints, harness.Endpoint(fmt.Sprintf("app%d/main", i), r.URL))
 	}
-	nodes := outCluster(t, endpoints...)
+	nodes := startClusterOf(t, newNode, endpoints...)
 	harness.InParallel(t, events, http.StatusAccepted, func(i int) (testrig.Response, error) {
 		return harness.TrySend(nodes[i%len(nodes)], fmt.Sprint("app", i%apps), fmt.Sprint(i))
 	})
+	r.Wait(events)
 	for i := range apps {
 		harness.Await(t, nodes[0], fmt.Sprintf("app%d/main", i), harness.Stats{Delivered: events / apps})
 	}
@@ -97,7 +121,7 @@ func TestClusterSharesEndpointConcurrency(t *testing.T) {
 	var gauge harness.Gauge
 	release := make(chan struct{})
 	r, other := testrig.NewReceiver(t, gauge.Around(testrig.Hold(release, http.StatusOK))), testrig.NewReceiver(t)
-	nodes := outCluster(t, "endpoint_concurrency 3", harness.Endpoint("acme/main", r.URL), harness.Endpoint("acme/other", other.URL))
+	nodes := startCluster(t, "endpoint_concurrency 3", harness.Endpoint("acme/main", r.URL), harness.Endpoint("acme/other", other.URL))
 	for _, c := range nodes {
 		harness.Send(c, "acme", 10)
 	}
@@ -114,7 +138,7 @@ func TestClusterSharesThrottleRate(t *testing.T) {
 	t.Parallel()
 	const rate, events = 10, 30
 	r := testrig.NewReceiver(t)
-	nodes := outCluster(t, "allow_http", "allow_destinations 127.0.0.1/32")
+	nodes := startCluster(t, "allow_http", "allow_destinations 127.0.0.1/32")
 	harness.CreateEndpoint(nodes[0], fmt.Sprintf(`{"uid":"main","url":%q,"throttleRate":%d}`, r.URL, rate))
 	start := time.Now()
 	for i := range events {
@@ -129,23 +153,23 @@ func TestClusterChangesReachTheNodeThatIsSending(t *testing.T) {
 	t.Parallel()
 	url, r := testrig.PostgresURL(t), testrig.NewReceiver(t)
 	options := []string{"allow_http", "allow_destinations 127.0.0.1/32"}
-	sending := outJoin(t, url, "sending", options...)
+	sending := startNamedNode(t, url, "sending", options...)
 	// The throttle makes one backlog last for the whole test.
 	harness.CreateEndpoint(sending, fmt.Sprintf(`{"uid":"main","url":%q,"secret":%q,"throttleRate":5}`, r.URL, testrig.Secret))
 	harness.Send(sending, "acme", 500)
 	r.Wait(1)
-	other := outJoin(t, url, "other", options...)
+	other := startNamedNode(t, url, "other", options...)
 
 	other.API(http.MethodPost, harness.Path("acme/main")+"/secret/rotate",
 		fmt.Sprintf(`{"key":%q,"gracePeriodSeconds":0}`, testrig.OtherSecret)).Want(http.StatusOK)
-	time.Sleep(outSpread)
+	time.Sleep(propagationTime)
 	n := r.Count()
 	if got := r.Wait(n + 1)[n]; !harness.Verifies(t, testrig.OtherSecret, got) || harness.Verifies(t, testrig.Secret, got) {
 		t.Errorf("after the rotation, %s still signs with the old secret", got.Header.Get("User-Agent"))
 	}
 
 	other.API(http.MethodPatch, harness.Path("acme/main"), `{"disabled":true}`).Want(http.StatusOK)
-	time.Sleep(outSpread)
+	time.Sleep(propagationTime)
 	n = r.Count()
 	harness.Send(sending, "acme", 1)
 	harness.Await(t, sending, "acme/main", harness.Stats{Delivered: n, Held: 501 - n})
@@ -155,7 +179,7 @@ func TestClusterChangesReachTheNodeThatIsSending(t *testing.T) {
 func TestClusterGoneHoldsOnEveryNode(t *testing.T) {
 	t.Parallel()
 	r := testrig.NewReceiver(t)
-	nodes := outCluster(t, harness.Endpoint("acme/main", r.URL))
+	nodes := startCluster(t, harness.Endpoint("acme/main", r.URL))
 	for _, c := range nodes {
 		harness.Send(c, "acme", 1)
 	}
@@ -189,7 +213,7 @@ func TestClusterRevokedTokenAndForgottenIdHoldOnEveryNode(t *testing.T) {
 	if res := a.Run("", "webhooks", "forget", "shop", "id1"); res.Code != 0 {
 		t.Fatalf("forget: %+v", res)
 	}
-	time.Sleep(outSpread)
+	time.Sleep(propagationTime)
 	asCustomer(b, http.MethodGet, harness.Path("acme/main")).Want(http.StatusUnauthorized)
 	harness.Queue(t, b, "id1").Want(http.StatusAccepted)
 	app.Wait(2)

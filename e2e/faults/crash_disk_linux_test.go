@@ -14,15 +14,15 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// outLimitFiles makes each write of the node fail that would reach past size in its file.
-func outLimitFiles(t *testing.T, c *testrig.Caddy, size uint64) {
+// limitFileSize makes each write of the node fail that would reach past size in its file.
+func limitFileSize(t *testing.T, c *testrig.Caddy, size uint64) {
 	t.Helper()
 	if err := unix.Prlimit(c.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: size, Max: unix.RLIM_INFINITY}, nil); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func outFileSize(t *testing.T, c *testrig.Caddy, name string) int64 {
+func fileSize(t *testing.T, c *testrig.Caddy, name string) int64 {
 	t.Helper()
 	info, err := os.Stat(filepath.Join(c.Dir, name))
 	if err != nil {
@@ -33,19 +33,19 @@ func outFileSize(t *testing.T, c *testrig.Caddy, name string) int64 {
 
 func TestCrashFullDiskGives503AndRecoversByItself(t *testing.T) {
 	t.Parallel()
-	traffic := outNewTraffic(t)
+	traffic := newTraffic(t)
 	c := testrig.Start(t, traffic.config(harness.SQLite))
 	traffic.start(c, 2)
 	traffic.progress(20)
 
 	// First the files cannot grow, which cuts a commit in the middle, and then nothing can be written.
-	outLimitFiles(t, c, uint64(outFileSize(t, c, "webhooks.db-wal"))+1000)
+	limitFileSize(t, c, uint64(fileSize(t, c, "webhooks.db-wal"))+1000)
 	c.WaitLog("store_unavailable")
-	outLimitFiles(t, c, 0)
+	limitFileSize(t, c, 0)
 	for _, try := range []func() (testrig.Response, error){
 		func() (testrig.Response, error) { return harness.TrySend(c, "acme", `"refused"`) },
 		func() (testrig.Response, error) { return harness.TryQueue(c, "refused", "refused") },
-		func() (testrig.Response, error) { return outTryDirect(c, "refused") },
+		func() (testrig.Response, error) { return tryProxied(c, "refused") },
 	} {
 		if res, err := try(); res.Status != http.StatusServiceUnavailable || res.Header.Get("Retry-After") == "" {
 			t.Errorf("on a full disk: status %d with %v: %s %v", res.Status, res.Header, res.Body, err)
@@ -54,7 +54,7 @@ func TestCrashFullDiskGives503AndRecoversByItself(t *testing.T) {
 	c.API(http.MethodGet, "/health", "").Want(http.StatusServiceUnavailable)
 	testrig.Do(t, http.MethodGet, c.URL2+"/ping", "").Want(http.StatusOK)
 
-	outLimitFiles(t, c, unix.RLIM_INFINITY)
+	limitFileSize(t, c, unix.RLIM_INFINITY)
 	traffic.progress(20)
 	c.API(http.MethodGet, "/health", "").Want(http.StatusNoContent)
 	c.Kill() // what was acknowledged must be in the files
@@ -71,14 +71,14 @@ func TestCrashOutcomeThatCannotBeRecordedIsNotRepeated(t *testing.T) {
 	harness.Send(c, "acme", 1)
 	good.Wait(1)
 	bad.Wait(1)
-	outLimitFiles(t, c, 0)
+	limitFileSize(t, c, 0)
 	close(release)
 	c.WaitLog("cannot record attempts")
-	time.Sleep(2 * time.Second) // several of the recorder's tries
+	time.Sleep(2 * time.Second) // long enough for several tries to record the outcomes
 	harness.WantCount(t, good, 1)
 	harness.WantCount(t, bad, 1)
 
-	outLimitFiles(t, c, unix.RLIM_INFINITY)
+	limitFileSize(t, c, unix.RLIM_INFINITY)
 	harness.Await(t, c, "acme/good", harness.Stats{Delivered: 1})
 	harness.Await(t, c, "acme/bad", harness.Stats{Abandoned: 1})
 	harness.WantCount(t, good, 1)
@@ -93,7 +93,7 @@ func TestCrashFilesStopGrowingUnderAShortRetention(t *testing.T) {
 	payload := `"` + strings.Repeat("x", size) + `"`
 	for wave := range waves {
 		harness.InParallel(t, events, http.StatusAccepted, func(int) (testrig.Response, error) {
-			c.API(http.MethodGet, harness.Path("acme/main")+"/stats", "") // readers must not keep the log from starting over
+			c.API(http.MethodGet, harness.Path("acme/main")+"/stats", "") // reads must not keep the write-ahead log from being reused
 			return harness.TrySend(c, "acme", payload)
 		})
 		r.Wait((wave + 1) * events)
@@ -103,7 +103,7 @@ func TestCrashFilesStopGrowingUnderAShortRetention(t *testing.T) {
 		})
 	}
 	// At most two waves were ever stored at once, of the 150 MiB published.
-	if db, wal := outFileSize(t, c, "webhooks.db"), outFileSize(t, c, "webhooks.db-wal"); db > 3*events*size || wal > 64<<20 {
+	if db, wal := fileSize(t, c, "webhooks.db"), fileSize(t, c, "webhooks.db-wal"); db > 3*events*size || wal > 64<<20 {
 		t.Errorf("the database has %d MiB, and its log %d MiB", db>>20, wal>>20)
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-type outUsage struct{ goroutines, descriptors, heap int }
+type resources struct{ goroutines, descriptors, heap int }
 
-func outUsageOf(t *testing.T, c *testrig.Caddy) outUsage {
+func resourcesOf(t *testing.T, c *testrig.Caddy) resources {
 	t.Helper()
 	figure := func(profile, label string) (n int) {
 		text := testrig.Do(t, http.MethodGet, "http://"+c.Admin+"/debug/pprof/"+profile, "").Want(http.StatusOK).Body
@@ -28,20 +28,20 @@ func outUsageOf(t *testing.T, c *testrig.Caddy) outUsage {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return outUsage{figure("goroutine?debug=1", "goroutine profile: total"), len(descriptors), figure("heap?debug=1&gc=1", "# HeapAlloc =")}
+	return resources{figure("goroutine?debug=1", "goroutine profile: total"), len(descriptors), figure("heap?debug=1&gc=1", "# HeapAlloc =")}
 }
 
 func TestCrashReloadsLeakNothing(t *testing.T) {
 	harness.OnEachStore(t, func(t *testing.T, store string) {
 		const warmUp, reloads = 10, 200
-		traffic := outNewTraffic(t)
+		traffic := newTraffic(t)
 		// Caddy's own reverse_proxy keeps idle connections of an old config for two minutes.
 		traffic.app.Answer(testrig.Status(http.StatusOK, "Connection", "close"))
 		c := testrig.Start(t, traffic.config(store))
-		var before outUsage
+		var before resources
 		for i := range warmUp + reloads {
 			if i == warmUp {
-				before = outUsageOf(t, c)
+				before = resourcesOf(t, c)
 			}
 			if i%10 == 0 && c.TryReload(strings.Replace(c.Config(), "token $TOKEN", "token short", 1)) == nil {
 				t.Fatal("a bad config loaded")
@@ -50,23 +50,24 @@ func TestCrashReloadsLeakNothing(t *testing.T) {
 			id := fmt.Sprint(i)
 			c.Send("acme", "test.event", id, "Connection", "close").Want(http.StatusAccepted)
 			for _, path := range []string{"/hooks", "/direct"} {
-				outWantAcknowledged(t, c.URL2+path, id)
+				wantAcknowledged(t, c.URL2+path, id)
 			}
 			traffic.steady.Wait(i + 1)
 			traffic.queueApp.Wait(i + 1)
 		}
 
-		// The slack is for pools that fill, and is well under one leak for each reload.
-		var after outUsage
+		// The margins allow for connection pools that fill up. They are far less than a leak of
+		// one goroutine or descriptor at each reload would take.
+		var after resources
 		defer func() { t.Logf("before %+v, after %+v", before, after) }()
 		testrig.Eventually(t, "the old configs' resources to be freed", func() bool {
-			after = outUsageOf(t, c)
+			after = resourcesOf(t, c)
 			return after.goroutines < before.goroutines+30 && after.descriptors < before.descriptors+30 && after.heap < before.heap+reloads*10<<10
 		})
 	})
 }
 
-func outWantAcknowledged(t *testing.T, url, id string) {
+func wantAcknowledged(t *testing.T, url, id string) {
 	t.Helper()
 	res := testrig.Do(t, http.MethodPost, url, id, append(testrig.Signed(testrig.Secret, id, time.Now(), id), "Connection", "close")...)
 	if res.Status/100 != 2 {

@@ -14,7 +14,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-func outNumberFromEnv(t *testing.T, name string, otherwise int) int {
+func numberFromEnv(t *testing.T, name string, otherwise int) int {
 	t.Helper()
 	if os.Getenv(name) == "" {
 		return otherwise
@@ -28,10 +28,10 @@ func outNumberFromEnv(t *testing.T, name string, otherwise int) int {
 
 // CRASH_ROUNDS and CRASH_SEED choose a longer or another run.
 func TestCrashLosesNothingAcknowledged(t *testing.T) {
-	rounds, seed := outNumberFromEnv(t, "CRASH_ROUNDS", 12), outNumberFromEnv(t, "CRASH_SEED", 1)
+	rounds, seed := numberFromEnv(t, "CRASH_ROUNDS", 12), numberFromEnv(t, "CRASH_SEED", 1)
 	t.Logf("CRASH_ROUNDS=%d CRASH_SEED=%d", rounds, seed)
 	harness.OnEachStore(t, func(t *testing.T, store string) {
-		random, traffic := rand.New(rand.NewPCG(uint64(seed), 0)), outNewTraffic(t)
+		random, traffic := rand.New(rand.NewPCG(uint64(seed), 0)), newTraffic(t)
 		c := testrig.Start(t, traffic.config(store))
 		traffic.start(c, 8)
 
@@ -83,7 +83,7 @@ func TestCrashDuringAReplayLosesNoneOfIt(t *testing.T) {
 	})
 }
 
-func outWantPromptExit(t *testing.T, c *testrig.Caddy) {
+func wantPromptExit(t *testing.T, c *testrig.Caddy) {
 	t.Helper()
 	start := time.Now()
 	c.Stop()
@@ -94,7 +94,7 @@ func outWantPromptExit(t *testing.T, c *testrig.Caddy) {
 
 // This is timed, so it does not run beside other tests.
 func TestCrashSigtermEndsTheProcessBeforeSystemdKillsIt(t *testing.T) {
-	traffic := outNewTraffic(t)
+	traffic := newTraffic(t)
 	receivers := []*testrig.Receiver{traffic.steady, traffic.app, traffic.queueApp}
 	for _, r := range receivers {
 		r.Answer(testrig.Hold(nil, http.StatusOK))
@@ -106,7 +106,7 @@ func TestCrashSigtermEndsTheProcessBeforeSystemdKillsIt(t *testing.T) {
 		r.Wait(2)
 	}
 
-	outWantPromptExit(t, c)
+	wantPromptExit(t, c)
 	for _, r := range receivers {
 		r.Answer()
 	}

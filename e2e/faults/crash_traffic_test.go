@@ -14,18 +14,24 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
-// outRepeatHeader marks a copy that was sent after its sender had seen a 2xx.
-const outRepeatHeader = "X-Already-Acknowledged"
+// repeatHeader marks a copy that was sent after its sender had seen a 2xx.
+const repeatHeader = "X-Already-Acknowledged"
 
-// outTraffic is publishers, and providers that send to a verifier and to a
-// queue with two destinations. Like real ones, they retry each event until it is acknowledged.
-type outTraffic struct {
+// mixedTraffic is a load of three kinds of sender, and the receivers of what they send:
+//
+//   - publishers, whose events go to the endpoints steady and flaky
+//   - providers whose webhooks are verified and proxied to app
+//   - providers whose webhooks are verified and queued for queueApp and auditApp
+//
+// Like real senders, they retry each event until it is acknowledged.
+type mixedTraffic struct {
 	t                                      *testing.T
 	steady, flaky, app, queueApp, auditApp *testrig.Receiver
 	// pause is how long each sender rests between events.
 	pause time.Duration
 
-	senders            sync.WaitGroup
+	senders sync.WaitGroup
+	// With stopping, senders begin no new event. With quitting, they also give up retrying.
 	stopping, quitting atomic.Bool
 	serial             atomic.Int64
 
@@ -33,8 +39,8 @@ type outTraffic struct {
 	published, verified, queued []string // what was acknowledged
 }
 
-func outNewTraffic(t *testing.T) *outTraffic {
-	tr := &outTraffic{t: t, steady: testrig.NewReceiver(t), app: testrig.NewReceiver(t), queueApp: testrig.NewReceiver(t)}
+func newTraffic(t *testing.T) *mixedTraffic {
+	tr := &mixedTraffic{t: t, steady: testrig.NewReceiver(t), app: testrig.NewReceiver(t), queueApp: testrig.NewReceiver(t)}
 	// flaky and auditApp fail the first attempt of one webhook in ten.
 	for _, r := range []**testrig.Receiver{&tr.flaky, &tr.auditApp} {
 		var failed sync.Map
@@ -49,7 +55,7 @@ func outNewTraffic(t *testing.T) *outTraffic {
 	return tr
 }
 
-func (tr *outTraffic) config(store string) string {
+func (tr *mixedTraffic) config(store string) string {
 	return harness.Config(store, "retry_schedule"+strings.Repeat(" 50ms", 20), harness.Endpoint("acme/steady", tr.steady.URL), harness.Endpoint("acme/flaky", tr.flaky.URL)) +
 		fmt.Sprintf(`$SITE2 {
 			webhook_verify /hooks shop {
@@ -67,12 +73,13 @@ func (tr *outTraffic) config(store string) string {
 		}`, testrig.Secret, tr.queueApp.URL, tr.auditApp.URL, tr.app.Addr)
 }
 
-func outTryDirect(c *testrig.Caddy, id string, header ...string) (testrig.Response, error) {
+// tryProxied posts a signed webhook to the path that mixedTraffic.config proxies.
+func tryProxied(c *testrig.Caddy, id string, header ...string) (testrig.Response, error) {
 	return testrig.Try(http.MethodPost, c.URL2+"/direct", id, append(testrig.Signed(testrig.Secret, id, time.Now(), id), header...)...)
 }
 
 // start gives a node n senders of each kind.
-func (tr *outTraffic) start(c *testrig.Caddy, n int) {
+func (tr *mixedTraffic) start(c *testrig.Caddy, n int) {
 	tr.t.Cleanup(func() {
 		tr.stopping.Store(true)
 		tr.quitting.Store(true)
@@ -82,13 +89,13 @@ func (tr *outTraffic) start(c *testrig.Caddy, n int) {
 		tr.keepSending(&tr.published, func(id string) (testrig.Response, error) {
 			return harness.TrySend(c, "acme", id, "Idempotency-Key", id)
 		})
-		tr.keepSending(&tr.verified, func(id string) (testrig.Response, error) { return outTryDirect(c, id) })
+		tr.keepSending(&tr.verified, func(id string) (testrig.Response, error) { return tryProxied(c, id) })
 		tr.keepSending(&tr.queued, func(id string) (testrig.Response, error) { return harness.TryQueue(c, id, id) })
 	}
 }
 
 // keepSending sends events whose id, a number, is also their body.
-func (tr *outTraffic) keepSending(acknowledged *[]string, send func(id string) (testrig.Response, error)) {
+func (tr *mixedTraffic) keepSending(acknowledged *[]string, send func(id string) (testrig.Response, error)) {
 	tr.senders.Go(func() {
 		for !tr.stopping.Load() {
 			id := fmt.Sprint(tr.serial.Add(1))
@@ -114,7 +121,7 @@ func (tr *outTraffic) keepSending(acknowledged *[]string, send func(id string) (
 }
 
 // progress waits until n more events of each kind have been acknowledged.
-func (tr *outTraffic) progress(n int) {
+func (tr *mixedTraffic) progress(n int) {
 	tr.t.Helper()
 	counts := func() [3]int {
 		tr.mu.Lock()
@@ -128,8 +135,9 @@ func (tr *outTraffic) progress(n int) {
 	})
 }
 
-// finish stops the senders, and checks every promise that was made to them.
-func (tr *outTraffic) finish(c *testrig.Caddy) {
+// finish stops the senders. It checks that each acknowledged event arrived, under one id, and
+// that an acknowledged webhook does not reach the app again when it is sent again.
+func (tr *mixedTraffic) finish(c *testrig.Caddy) {
 	t := tr.t
 	t.Helper()
 	tr.stopping.Store(true)
@@ -141,7 +149,7 @@ func (tr *outTraffic) finish(c *testrig.Caddy) {
 	tr.checkArrived(c, harness.QueueStatsOf, "shop/audit", tr.auditApp, tr.queued)
 
 	harness.InParallel(t, len(tr.verified), http.StatusOK, func(i int) (testrig.Response, error) {
-		return outTryDirect(c, tr.verified[i], outRepeatHeader, "true")
+		return tryProxied(c, tr.verified[i], repeatHeader, "true")
 	})
 	handled := harness.ByBody(tr.app.Requests())
 	for _, id := range tr.verified {
@@ -149,14 +157,14 @@ func (tr *outTraffic) finish(c *testrig.Caddy) {
 			t.Fatalf("inbound %s was acknowledged, and never reached the app", id)
 		}
 		for _, r := range handled[id] {
-			if r.Header.Get(outRepeatHeader) != "" {
+			if r.Header.Get(repeatHeader) != "" {
 				t.Fatalf("inbound %s reached the app again after its sender had seen a 2xx", id)
 			}
 		}
 	}
 }
 
-func (tr *outTraffic) checkArrived(c *testrig.Caddy, statsOf func(*testrig.Caddy, string) harness.Stats, name string, r *testrig.Receiver, acknowledged []string) {
+func (tr *mixedTraffic) checkArrived(c *testrig.Caddy, statsOf func(*testrig.Caddy, string) harness.Stats, name string, r *testrig.Receiver, acknowledged []string) {
 	t := tr.t
 	t.Helper()
 	testrig.Eventually(t, name+" to have nothing pending", func() bool { return statsOf(c, name).Pending == 0 })
