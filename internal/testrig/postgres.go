@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -27,9 +26,6 @@ type Postgres struct {
 	proc     *process
 	log      output
 }
-
-// An account is a user of the operating system.
-type account struct{ uid, gid int }
 
 // shared is the server behind PostgresURL.
 var shared struct {
@@ -115,27 +111,14 @@ func (p *Postgres) create() (err error) {
 		return err
 	}
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
-		if err := p.handTo("nobody"); err != nil {
+		if p.owner, err = lookUpAccount("nobody"); err != nil {
 			return err
 		}
 	}
-	initdb := p.command("initdb", "-D", p.dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	return p.start()
-}
-
-// handTo gives the data folder to a user, whom the server then runs as.
-func (p *Postgres) handTo(name string) error {
-	found, err := user.Lookup(name)
-	if err != nil {
+	if err := p.initData(); err != nil {
 		return err
 	}
-	uid, _ := strconv.Atoi(found.Uid)
-	gid, _ := strconv.Atoi(found.Gid)
-	p.owner = &account{uid, gid}
-	return os.Chown(p.dir, uid, gid)
+	return p.start()
 }
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {

@@ -79,11 +79,16 @@ func Missing(t T, what string) {
 func Eventually(t T, what string, cond func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := 2 * time.Millisecond; !cond(); pause = min(2*pause, 100*time.Millisecond) {
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		began := time.Now()
+		if cond() {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s in vain for: %s", Patience, what)
 		}
-		time.Sleep(pause)
+		// A slow cond is asked less often, to leave the processor to what it waits for.
+		time.Sleep(max(pause, min(2*time.Since(began), time.Second)))
 	}
 }
 
