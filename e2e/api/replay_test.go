@@ -76,7 +76,7 @@ func TestAPIRecoveringAHundredThousandSurvivesAKillMidway(t *testing.T) {
 	if testing.Short() {
 		t.Skip("publishes and delivers 100,000 messages")
 	}
-	// With the race detector it would take minutes, and TestCrashLosesNothingAcknowledged runs the same code with it.
+	// With the race detector this would take minutes. TestCrashLosesNothingAcknowledged runs the same code with it.
 	n := &apiNode{testrig.NewPlain(t), t}
 	n.Start(harness.Config(harness.SQLite, "allow_http", "allow_destinations 127.0.0.0/8"))
 	var mu sync.Mutex

@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/chromedp"
 )
 
-// shows is see for a page that must have the texts already.
+// shows fails unless the page shows all of the texts now. Unlike see, it does not wait for them.
 func (b *browser) shows(texts ...string) {
 	b.t.Helper()
 	b.wantTexts(true, texts)
@@ -84,7 +84,7 @@ func (b *browser) newTab() *browser {
 	ctx, closeTab := chromedp.NewContext(b.ctx)
 	b.t.Cleanup(closeTab)
 	tab := &browser{t: b.t, ctx: ctx}
-	if err := chromedp.Listen(ctx, b.hear); err != nil {
+	if err := chromedp.Listen(ctx, b.record); err != nil {
 		b.t.Fatal(err)
 	}
 	return tab
@@ -120,7 +120,7 @@ func (b *browser) evaluate(expression string) chromedp.Action[string] {
 	}
 }
 
-// tolerate lets the browser complain of some things.
+// tolerate keeps a browser's error from failing the test if it contains one of the texts.
 func (b *browser) tolerate(texts ...string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -71,7 +71,7 @@ func startBrowser(t *testing.T, program string) *browser {
 			}
 		}
 	})
-	if err := chromedp.Listen(ctx, b.hear); err != nil {
+	if err := chromedp.Listen(ctx, b.record); err != nil {
 		t.Fatalf("starting Chromium: %v", err)
 	}
 	return b
@@ -79,7 +79,8 @@ func startBrowser(t *testing.T, program string) *browser {
 
 var ownURL = regexp.MustCompile(`^(data:|https?://(127\.0\.0\.1|localhost):)`)
 
-func (b *browser) hear(event any) {
+// record notes the requests and the faults among the browser's events.
+func (b *browser) record(event any) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch e := event.(type) {
@@ -114,13 +115,13 @@ func (b *browser) open(url string) {
 	browserRun(b, "opening "+url, chromedp.Navigate(url))
 }
 
-// eval returns the text that a script's expression comes to.
+// eval returns the value of a JavaScript expression, as a string.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
 	return browserRun(b, expression, b.evaluate("Promise.resolve(("+expression+")).then(String)"))
 }
 
-// text is what the page shows, or nothing between two pages.
+// text is what the page shows, or "" while a page is loading.
 func (b *browser) text() string {
 	ctx, cancel := context.WithTimeout(b.ctx, testrig.Patience)
 	defer cancel()
@@ -143,8 +144,9 @@ func (b *browser) see(texts ...string) {
 	})
 }
 
-// control finds what to click, and gives it the focus, as the press of a button
-// would: the page removes nothing that has it.
+// control returns the XPath of the first link, button, summary or label that has the text.
+// It also gives that element the focus, as pressing the mouse button would, so that the
+// page's live updates do not replace the element before it is clicked.
 func (b *browser) control(text string) string {
 	b.t.Helper()
 	path := fmt.Sprintf(`(//*[self::a or self::button or self::summary or self::label][contains(normalize-space(), %q)])[1]`, text)
@@ -158,12 +160,13 @@ func (b *browser) click(text string) {
 	browserRun(b, "clicking "+text, chromedp.Click(b.control(text)))
 }
 
-// follow is click for what leads to another page, and waits for that.
+// follow clicks a control that leads to another page, and waits for that page.
 func (b *browser) follow(text string) {
 	b.t.Helper()
 	b.leave("following "+text, chromedp.Click(b.control(text)))
 }
 
+// leave takes a step that leads to another page, and waits for that page.
 func (b *browser) leave(what string, step chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	browserRun(b, what, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {

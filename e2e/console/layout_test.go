@@ -20,7 +20,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
-// consoleFlaws lists what is wrong with the layout of a page, or with its use by keyboard.
+// consoleFlaws is a script that lists what is wrong with the layout of a page, or with its use by keyboard.
 const consoleFlaws = `[
 	document.documentElement.scrollWidth > document.documentElement.clientWidth && "scrolls sideways",
 	[...document.querySelectorAll("h1")].filter((e) => e.checkVisibility()).length != 1 && "has not one main heading",
@@ -30,17 +30,16 @@ const consoleFlaws = `[
 	...[...document.querySelectorAll("a, button, summary")].map((e) => (e.tabIndex < 0 || !e.textContent.trim()) && "has a control without focus or name"),
 ].filter(Boolean).join(", ")`
 
-// axeFindings lists what axe-core finds serious or critical.
-const axeFindings = `axe.run({ preload: false }).then(({ violations }) => violations.filter((v) => ["serious", "critical"].includes(v.impact))
+// axeFindings is a script that lists what axe-core finds serious or critical. resultTypes
+// spares axe-core from describing each element that passes, which is slow.
+const axeFindings = `axe.run({ preload: false, resultTypes: ["violations"] }).then(({ violations }) => violations.filter((v) => ["serious", "critical"].includes(v.impact))
 	.map((v) => v.id + ": " + v.nodes.map((n) => n.target + " " + n.failureSummary).join("; ")).join("\n"))`
 
 func (b *browser) loadAxe() {
 	b.t.Helper()
 	script, err := os.ReadFile("node_modules/axe-core/axe.min.js")
-	if err != nil && os.Getenv("CI") != "" {
-		b.t.Fatal(err)
-	} else if err != nil {
-		b.t.Skip("skipped: run npm ci in e2e/console")
+	if err != nil {
+		testrig.Missing(b.t, `axe-core (run "npm ci" in e2e/console)`)
 	}
 	browserRun(b, "loading axe-core", b.evaluate(string(script)+`; "loaded"`))
 }
@@ -72,7 +71,8 @@ func (b *browser) inspect(name string) {
 	}
 }
 
-// consolePast gives the charts a week of attempts before the last hour or two.
+// consolePast writes made-up hourly counts of attempts for the past week into the store, so
+// that the charts have something to draw. It returns how many of them succeeded.
 func consolePast(t *testing.T, c *testrig.Caddy, app string) (succeeded int) {
 	t.Helper()
 	db, err := sql.Open("sqlite", filepath.Join(c.Dir, "webhooks.db")+"?_pragma=busy_timeout(60000)")

@@ -65,7 +65,7 @@ func TestInboundBadSettingsFailTheLoad(t *testing.T) {
 		{with("leeway 5m"), "leeway", "tolerance"},
 		{"/a s" + key + " | webhook_verify /b s { secret $OTHER }", "source s", "different keys"},
 	} {
-		err := testrig.New(t).Validate(inboundFill(inboundLayout("webhook_verify "+c[0]+" | reverse_proxy app:3000"), ""))
+		err := validate(t, inboundFill(inboundLayout("webhook_verify "+c[0]+" | reverse_proxy app:3000"), ""))
 		if err == nil {
 			t.Errorf("%s loads", c[0])
 			continue
@@ -99,7 +99,7 @@ func TestInboundJSONConfig(t *testing.T) {
 		sound + `,"dedupe":"-1h"`:                                  "dedupe must",
 		sound + `,"dedupe":"1h","dedupe_off":true`:                 "keep one",
 	} {
-		inboundWantIn(t, fmt.Sprint(testrig.New(t).Validate(inboundFill(config(settings), "app:1"))), want)
+		inboundWantIn(t, fmt.Sprint(validate(t, inboundFill(config(settings), "app:1"))), want)
 	}
 }
 

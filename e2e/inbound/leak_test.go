@@ -11,9 +11,18 @@ import (
 
 var inboundVerifyShorthand = regexp.MustCompile(`VERIFY ([^\n]+)`)
 
-// inboundLayout spells out a config written on one line: "|" is a line break,
-// and VERIFY is a webhook_verify with a secret and the given options. The
-// configs in this file are validated, and never run.
+// validate runs "caddy validate" on a config, which is never started. The tables of
+// configs have hundreds of rows, so it uses the binary without the race detector, which
+// starts sooner. The detector watches the same checks at every start and reload, and in
+// TestInboundLeakCheckAgreesWithCaddy and TestInboundRandomSitesKeepBothPromises.
+func validate(t *testing.T, config string) error {
+	t.Helper()
+	return testrig.NewPlain(t).Validate(config)
+}
+
+// inboundLayout expands a config that is written on one line. In it, "|" is a line
+// break, and VERIFY is a webhook_verify with a secret and the given options. Directives
+// with no site block around them are put in the site http://a.test.
 func inboundLayout(short string, options ...string) string {
 	config := strings.NewReplacer(" | ", "\n", "{ ", "{\n", " }", "\n}").Replace(short)
 	if !strings.HasPrefix(config, "http") && !strings.HasPrefix(config, "&(") {
@@ -24,7 +33,7 @@ func inboundLayout(short string, options ...string) string {
 
 const inboundGuardedSite = "http://a.test { VERIFY /hook s | reverse_proxy app:3000 } | "
 
-// inboundMapped follows a map that defines {to}.
+// inboundMapped is for use after a map directive that defines {to}.
 const inboundMapped = "rewrite * {to} | reverse_proxy app:3000"
 
 var inboundHostSite = "http://a.test { VERIFY /hook s | " + inboundProxyAs("a.internal") + " } | "
@@ -33,6 +42,8 @@ func inboundProxyAs(host string) string {
 	return "reverse_proxy app:3000 { header_up Host " + host + " }"
 }
 
+// inboundLeaks are configs that would let an unverified request reach the app, or would
+// answer 2xx where the app failed. want has parts of the error that refuses each.
 var inboundLeaks = []struct {
 	name, config string
 	want         []string
@@ -155,19 +166,19 @@ func TestInboundLeakingConfigsAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, leak := range inboundLeaks {
 		t.Run(leak.name, func(t *testing.T) {
-			c := testrig.New(t)
-			err := c.Validate(inboundLayout(leak.config))
+			err := validate(t, inboundLayout(leak.config))
 			if err == nil {
 				t.Fatal("the config loads")
 			}
 			inboundWantIn(t, err.Error(), append(leak.want, "is not safe", "allow_unguarded")...)
-			if err := c.Validate(inboundLayout(leak.config, "allow_unguarded")); err != nil {
+			if err := validate(t, inboundLayout(leak.config, "allow_unguarded")); err != nil {
 				t.Errorf("with allow_unguarded: %v", err)
 			}
 		})
 	}
 }
 
+// inboundSound are configs that the leak check must accept.
 var inboundSound = map[string]string{
 	"the plain form":               "VERIFY /hook s | reverse_proxy app:3000",
 	"no path":                      "VERIFY s | reverse_proxy app:3000",
@@ -243,7 +254,7 @@ func TestInboundSoundConfigsLoad(t *testing.T) {
 	t.Parallel()
 	for name, config := range inboundSound {
 		t.Run(name, func(t *testing.T) {
-			if err := testrig.New(t).Validate(inboundLayout(config)); err != nil {
+			if err := validate(t, inboundLayout(config)); err != nil {
 				t.Error(err)
 			}
 		})
@@ -261,11 +272,10 @@ func TestInboundLeakIsFoundInALargeConfig(t *testing.T) {
 		fmt.Fprintf(&config, "@m%d { header X-%[1]d * | not remote_ip 10.0.0.%[1]d } | header @m%[1]d X y | handle @m%[1]d { reverse_proxy app:3000 } | ", i)
 	}
 	config.WriteString("} | ")
-	c := testrig.New(t)
-	if err := c.Validate(inboundLayout(config.String())); err != nil {
+	if err := validate(t, inboundLayout(config.String())); err != nil {
 		t.Fatal(err)
 	}
-	err := c.Validate(inboundLayout(config.String() + "http://z.test { reverse_proxy app299:80 }"))
+	err := validate(t, inboundLayout(config.String()+"http://z.test { reverse_proxy app299:80 }"))
 	inboundWantIn(t, fmt.Sprint(err), "/hooks/t299 on z.test")
 }
 

@@ -14,7 +14,8 @@ const (
 	inboundBasicAuth = "basic_auth /in* { sender $2a$04$abcdefghijklmnopqrstuu5s2v8.iXieOjg/.AySBTTZIIVFJeBui }"
 )
 
-// Each of these would lose webhooks, or not queue them. want is in its refusal.
+// inboundLosses are configs that would lose webhooks, or not queue them. want is a part of
+// the error that refuses each.
 var inboundLosses = []struct{ name, config, want string }{
 	{"respond runs first", "VERIFY /hook s | reverse_proxy /hook app:3000 | respond ok", "`handle /hook* { reverse_proxy app:3000 }` for the webhooks and `handle { respond … }`"},
 	{"respond in a handle, and a queue", "VERIFY /hook s | " + inboundQueue + " | handle { respond ok }", "move `" + inboundQueue + "` into the handle or route that has that respond"},
@@ -59,11 +60,12 @@ func TestInboundLosingConfigsAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, loss := range inboundLosses {
 		t.Run(loss.name, func(t *testing.T) {
-			inboundWantIn(t, fmt.Sprint(testrig.New(t).Validate(inboundLayout(loss.config))), loss.want)
+			inboundWantIn(t, fmt.Sprint(validate(t, inboundLayout(loss.config))), loss.want)
 		})
 	}
 }
 
+// inboundLossless are configs that resemble those of inboundLosses, and must load.
 var inboundLossless = map[string]string{
 	"only respond":                "VERIFY /hook s | respond ok",
 	"respond beside another path": "VERIFY /hook s | handle /api/* { reverse_proxy app:3000 } | respond ok",
@@ -94,7 +96,7 @@ func TestInboundLosslessConfigsLoad(t *testing.T) {
 	t.Parallel()
 	for name, config := range inboundLossless {
 		t.Run(name, func(t *testing.T) {
-			if err := testrig.New(t).Validate(inboundLayout(config)); err != nil {
+			if err := validate(t, inboundLayout(config)); err != nil {
 				t.Error(err)
 			}
 		})
@@ -125,7 +127,7 @@ func TestInboundLossInJSONIsRefused(t *testing.T) {
 		route(verify, catch(route(proxy), queue)):                                        "<nil>",
 		route(catch(route(verify, proxy), ok)):                                           "<nil>",
 	} {
-		err := testrig.New(t).Validate(`{"apps": {"http": {"servers": {"s": {"listen": ["127.0.0.1:$PORT"], "routes": [` + routes + `]}}}}}`)
+		err := validate(t, `{"apps": {"http": {"servers": {"s": {"listen": ["127.0.0.1:$PORT"], "routes": [`+routes+`]}}}}}`)
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s\ngot %v, want %s", routes, err, want)
 		}

@@ -128,7 +128,7 @@ func TestTheLeakCheckFollowsAQueryAndTenants(t *testing.T) {
 		tenants = "webhook_verify /hooks/gh gh { scheme github | tenants } | "
 		proxy   = "reverse_proxy app:3000"
 	)
-	// An empty fault is a config that must load.
+	// Each config maps to a part of the error that refuses it, or to "" if it must load.
 	for config, fault := range map[string]string{
 		shop + proxy: "",
 		shop + "root * /srv | php_fastcgi php:9000 | file_server":                           "",
@@ -161,7 +161,7 @@ func TestTheLeakCheckFollowsAQueryAndTenants(t *testing.T) {
 		"webhook_verify /h gh { tenants | scheme paypal | audience WH-1 } | " + proxy:                         "no secret for each tenant",
 		tenants + "webhook_verify /b gh { scheme github | secret s3cret } | " + proxy:                         "used twice",
 	} {
-		err := testrig.New(t).Validate(inboundLayout(config))
+		err := validate(t, inboundLayout(config))
 		if fault == "" && err != nil || fault != "" && !strings.Contains(fmt.Sprint(err), fault) {
 			t.Errorf("%s\ngave %v, want %q", config, err, fault)
 		}

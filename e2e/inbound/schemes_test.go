@@ -44,7 +44,8 @@ func inboundVectors(t *testing.T) (requests, challenges []inboundVector) {
 	t.Helper()
 	path := os.Getenv("WEBHOOK_VECTORS")
 	if path == "" {
-		testrig.Missing(t, "the file of published vectors that WEBHOOK_VECTORS names")
+		// The vectors are other projects' test data, so they are not in the repository, and CI may lack them.
+		t.Skip("skipped: set WEBHOOK_VECTORS to the path of a JSON file of published vectors")
 	}
 	var file struct {
 		Vectors    []inboundVector
@@ -77,7 +78,7 @@ func (v inboundVector) scheme() string {
 	return scheme
 }
 
-// block guards /<name>. The vectors are old, hence the tolerance.
+// block is a webhook_verify for /<name>. Its tolerance is huge, as the vectors' timestamps are old.
 func (v inboundVector) block(name string) string {
 	options := fmt.Sprintf("secret %q", v.Secret)
 	if v.PublicKey != "" {
