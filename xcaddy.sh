@@ -38,7 +38,7 @@ await() {
 	done
 }
 
-# publish PAYLOAD speaks HTTP itself, so that curl need not be installed.
+# publish PAYLOAD sends one event. It writes the HTTP request itself, so that curl need not be installed.
 publish() {
 	local answer
 	exec 3<>"/dev/tcp/127.0.0.1/$DISPATCH_PORT"
@@ -55,7 +55,7 @@ publish() {
 
 run() {
 	export DISPATCH_PORT=${DISPATCH_PORT:-8071} VERIFY_PORT=${VERIFY_PORT:-8072} APP_PORT=${APP_PORT:-8073}
-	# Caddy shares a port with another Caddy without a word, so look first.
+	# If another Caddy is listening on a port, Caddy shares the port with it and reports no error.
 	for port in "$DISPATCH_PORT" "$VERIFY_PORT" "$APP_PORT"; do
 		if (: <>"/dev/tcp/127.0.0.1/$port") 2>/dev/null; then
 			echo "Port $port is taken. Choose others with DISPATCH_PORT, VERIFY_PORT and APP_PORT." >&2
