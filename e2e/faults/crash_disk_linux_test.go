@@ -89,7 +89,10 @@ func TestCrashFilesStopGrowingUnderAShortRetention(t *testing.T) {
 	t.Parallel()
 	const waves, events, size = 12, 200, 64 << 10
 	r := testrig.NewReceiver(t)
-	c := testrig.Start(t, harness.Config(harness.SQLite, "retention 1ms", harness.Endpoint("acme/main", r.URL)))
+	// 150 MiB take long with the race detector. It watches retention at work under load in
+	// TestAStoreThatFillsItsVolumeDeliversDeletesAndRecovers.
+	c := testrig.NewPlain(t)
+	c.Start(harness.Config(harness.SQLite, "retention 1ms", harness.Endpoint("acme/main", r.URL)))
 	payload := `"` + strings.Repeat("x", size) + `"`
 	for wave := range waves {
 		harness.InParallel(t, events, http.StatusAccepted, func(int) (testrig.Response, error) {
