@@ -22,7 +22,7 @@ import (
 
 const inboundBareProxy = "$SITE {\nreverse_proxy $APP\n}"
 
-// A floodTarget is a node whose memory is measured, before an app that keeps nothing.
+// A floodTarget is a node whose memory is measured. The app behind it counts bodies and discards them.
 type floodTarget struct {
 	*testrig.Caddy
 	t *testing.T
@@ -63,6 +63,8 @@ func startFloodTarget(t *testing.T, site string, overHTTP2 bool) *floodTarget {
 		f.bytes.Add(n)
 	}))
 	t.Cleanup(app.Close)
+	// In a flood on a busy machine, connecting to the app can take longer than Caddy's default of 3 s.
+	site = strings.Replace(site, "reverse_proxy $APP", "reverse_proxy $APP {\ntransport http {\ndial_timeout 5m\n}\n}", 1)
 	f.Start(inboundFill(site, app.Listener.Addr().String()))
 	return f
 }
@@ -92,8 +94,9 @@ func (f onRead) Read([]byte) (int, error) {
 	return 0, io.EOF
 }
 
-// flood has 1,000 strangers each announce the largest body and send the given
-// part of it, and sends honest webhooks beside them. It returns the peak memory.
+// flood has 1,000 clients with forged signatures each announce a body of the largest
+// size allowed, and send the first sent bytes of it. Meanwhile it sends correctly signed
+// webhooks, which must get 200. It returns the node's peak memory.
 func (f *floodTarget) flood(sent int) (peakMiB int) {
 	const strangers, largest = 1000, 5 << 20
 	large := strings.Repeat("a", largest)

@@ -99,8 +99,9 @@ func TestInboundSignPostsInEverySchemeThatHasASharedSecret(t *testing.T) {
 		}
 	}
 	in := inboundStart(t, "$SITE {\n"+config+"reverse_proxy $APP\n}")
+	tool := testrig.NewPlain(t) // it is started for each scheme, which is slow with the race detector
 	for _, scheme := range schemes {
-		inboundCommand(t, in.Caddy, 0, body, "sign", "--scheme", scheme, "--secret", secret, "--url", in.URL+"/"+scheme)
+		inboundCommand(t, tool, 0, body, "sign", "--scheme", scheme, "--secret", secret, "--url", in.URL+"/"+scheme)
 	}
 	if in.wantAppCount(len(schemes)); len(schemes) < 40 {
 		t.Errorf("only %q were tried", schemes)
@@ -223,7 +224,7 @@ func TestInboundHandshakesAreAnsweredBeforeDedupeAndTheQueue(t *testing.T) {
 		t.Errorf("a token is in %s", all)
 	}
 
-	// The handshake has not used up its id.
+	// The handshake did not mark its id as seen, so an event may have the same one.
 	testrig.Do(t, http.MethodPost, in.URL2+"/twitch", "{}", inboundSignedAs(t, "twitch", "key", "1", "{}")...).Want(202)
 	if got := in.app.Wait(1); len(got) != 1 || got[0].Body != "{}" {
 		t.Errorf("the app got %+v", got)

@@ -13,7 +13,8 @@ import (
 )
 
 var (
-	// machineFolders are those in which the Caddyfiles expect secrets and data.
+	// machineFolders replaces the system folders in which the Caddyfiles expect secrets
+	// and data with a folder of the test's own.
 	machineFolders  = strings.NewReplacer("/run/secrets/", ".run/", "/etc/caddy/secrets/", ".run/", "/var/lib/caddy/", ".run/")
 	filePlaceholder = regexp.MustCompile(`(\w+) \{file\.([^}]+)\}`)
 )
@@ -33,7 +34,7 @@ func TestReleasedCaddyfilesLoad(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			text, err := os.ReadFile(path)
 			must(t, err)
-			c, config := testrig.New(t), machineFolders.Replace(string(text))
+			c, config := testrig.NewPlain(t), machineFolders.Replace(string(text))
 			c.Env = []string{"WEBHOOKS_TOKEN=" + testrig.Token}
 			must(t, os.Mkdir(filepath.Join(c.Dir, ".run"), 0o700))
 			for _, found := range filePlaceholder.FindAllStringSubmatch(config, -1) {
