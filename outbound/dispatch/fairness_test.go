@@ -85,7 +85,7 @@ func TestApplicationsTakeTurnsWhateverTheirEndpoints(t *testing.T) {
 				sites[app] = append(sites[app], n.addSite(app, reply{200, 100 * time.Millisecond}))
 			}
 		}
-		time.Sleep(time.Second) // making an endpoint costs it a turn
+		time.Sleep(time.Second) // a new endpoint is scheduled once, which must not count in what follows
 		for app, all := range sites {
 			n.publish(app, "a", 200/len(all))
 		}
@@ -95,7 +95,7 @@ func TestApplicationsTakeTurnsWhateverTheirEndpoints(t *testing.T) {
 			for _, s := range all {
 				total += len(n.seen(s).requests)
 			}
-			// 4 at once, for 20 s, at 100 ms each, among 8.
+			// 4 attempts at once, of 100 ms each, make 800 in 20 s, which 8 applications share.
 			if total < 85 || total > 115 {
 				t.Errorf("%s, with %d endpoints, made %d attempts, want about 100", app, len(all), total)
 			}

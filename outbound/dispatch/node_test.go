@@ -45,11 +45,12 @@ var (
 
 type request struct {
 	webhookID string
-	payload   string // its start
+	payload   string // its first 100 bytes
 	at        time.Time
 }
 
-// A site is the far end of an endpoint.
+// A site stands in for the customer's server behind an endpoint. It records its requests,
+// and in most, the highest number that were in flight at once.
 type site struct {
 	id             outbound.ID
 	reply          reply
@@ -57,6 +58,8 @@ type site struct {
 	inFlight, most int
 }
 
+// A node is a Dispatcher with a store that lasts from one run to the next. It is also the
+// Dispatcher's client: its Send answers as each site's reply says.
 type node struct {
 	*Dispatcher
 	t        *testing.T
@@ -171,7 +174,7 @@ func (n *node) update(s *site, change func(*outbound.Endpoint)) {
 
 func (n *node) answer(s *site, r reply) { n.locked(func() { s.reply = r }) }
 
-// seen returns a site as it stands once all that can happen now has.
+// seen waits until nothing more can happen without time passing, and returns a copy of a site.
 func (n *node) seen(s *site) (now site) {
 	synctest.Wait()
 	n.locked(func() { now = *s })

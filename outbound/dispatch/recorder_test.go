@@ -10,7 +10,7 @@ import (
 )
 
 func TestAnOutcomeThatCannotBeRecordedDelaysNoOther(t *testing.T) {
-	// The database takes the first for an outage, and the second for a bad statement.
+	// Package database classifies the first failure as an outage, and the second as a bad statement.
 	for _, failure := range []string{`RAISE(FAIL, 'broken')`, `json('broken')`} {
 		t.Run(failure, func(t *testing.T) {
 			n := newNode(t)
