@@ -102,14 +102,14 @@ func metricsWantDocumented(t *testing.T, samples map[string]float64) {
 		}
 		return string(content)
 	}
-	manual, family := read("operating.md"), regexp.MustCompile(`(_bucket|_sum|_count)?(\{.*)?$`)
+	manual, family := read("monitoring.md"), regexp.MustCompile(`(_bucket|_sum|_count)?(\{.*)?$`)
 	exists := map[string]bool{}
 	for sample := range samples {
 		exists[family.ReplaceAllString(sample, "")] = true
 	}
 	for name := range exists {
 		if !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("operating.md does not describe %s", name)
+			t.Errorf("monitoring.md does not describe %s", name)
 		}
 	}
 	used := regexp.MustCompile(`caddy_webhooks_(\w+)`).FindAllStringSubmatch(read("alerts.yml"), -1)
