@@ -37,10 +37,13 @@ type mixedTraffic struct {
 
 	mu                          sync.Mutex
 	published, verified, queued []string // what was acknowledged
+	// lastAcknowledged has the time at which each of those three lists last grew.
+	lastAcknowledged map[*[]string]time.Time
 }
 
 func newTraffic(t *testing.T) *mixedTraffic {
 	tr := &mixedTraffic{t: t, steady: testrig.NewReceiver(t), app: testrig.NewReceiver(t), queueApp: testrig.NewReceiver(t)}
+	tr.lastAcknowledged = map[*[]string]time.Time{}
 	// flaky and auditApp fail the first attempt of one webhook in ten.
 	for _, r := range []**testrig.Receiver{&tr.flaky, &tr.auditApp} {
 		var failed sync.Map
@@ -114,10 +117,31 @@ func (tr *mixedTraffic) keepSending(acknowledged *[]string, send func(id string)
 			}
 			tr.mu.Lock()
 			*acknowledged = append(*acknowledged, id)
+			tr.lastAcknowledged[acknowledged] = time.Now()
 			tr.mu.Unlock()
 			time.Sleep(tr.pause)
+			tr.restWhileAKindIsStalled()
 		}
 	})
+}
+
+// restWhileAKindIsStalled waits, for half a second at most, while one kind of sender is getting
+// no acknowledgements. After a kill on PostgreSQL, proxied webhooks wait out the dead process's
+// claims for 10 s. At full speed, the other senders would meanwhile only pile up a backlog.
+// They are back at full speed within 10 ms of the stall's end.
+func (tr *mixedTraffic) restWhileAKindIsStalled() {
+	for range 50 {
+		stalled := false
+		tr.mu.Lock()
+		for _, at := range tr.lastAcknowledged {
+			stalled = stalled || time.Since(at) > time.Second
+		}
+		tr.mu.Unlock()
+		if !stalled {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // progress waits until n more events of each kind have been acknowledged.
