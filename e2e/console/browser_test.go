@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,10 +31,27 @@ type browser struct {
 	requests          []*network.Request
 }
 
+// newBrowser starts Chromium's headless shell, or where that is not installed, the
+// whole browser. The shell has the same engine, and starts in a quarter of the time.
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
+	if shell, err := exec.LookPath("chromium-headless-shell"); err == nil {
+		return startBrowser(t, shell)
+	}
+	return newWholeBrowser(t)
+}
+
+// newWholeBrowser is for a test of what the browser adds to its engine, such as
+// the blocking of third-party cookies.
+func newWholeBrowser(t *testing.T) *browser {
+	t.Helper()
+	return startBrowser(t, testrig.Need(t, "chromium"))
+}
+
+func startBrowser(t *testing.T, program string) *browser {
+	t.Helper()
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
-		chromedp.ExecPath(testrig.Need(t, "chromium")), chromedp.DisableGPU,
+		chromedp.ExecPath(program), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"),
 		chromedp.Flag("ignore-certificate-errors", true), chromedp.Flag("test-third-party-cookie-phaseout", true),
@@ -53,7 +71,7 @@ func newBrowser(t *testing.T) *browser {
 			}
 		}
 	})
-	if err := chromedp.Listen(ctx, b.hear); err != nil {
+	if err := chromedp.Listen(ctx, b.record); err != nil {
 		t.Fatalf("starting Chromium: %v", err)
 	}
 	return b
@@ -61,7 +79,8 @@ func newBrowser(t *testing.T) *browser {
 
 var ownURL = regexp.MustCompile(`^(data:|https?://(127\.0\.0\.1|localhost):)`)
 
-func (b *browser) hear(event any) {
+// record notes the requests and the faults among the browser's events.
+func (b *browser) record(event any) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch e := event.(type) {
@@ -96,13 +115,13 @@ func (b *browser) open(url string) {
 	browserRun(b, "opening "+url, chromedp.Navigate(url))
 }
 
-// eval returns the text that a script's expression comes to.
+// eval returns the value of a JavaScript expression, as a string.
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
 	return browserRun(b, expression, b.evaluate("Promise.resolve(("+expression+")).then(String)"))
 }
 
-// text is what the page shows, or nothing between two pages.
+// text is what the page shows, or "" while a page is loading.
 func (b *browser) text() string {
 	ctx, cancel := context.WithTimeout(b.ctx, testrig.Patience)
 	defer cancel()
@@ -125,8 +144,9 @@ func (b *browser) see(texts ...string) {
 	})
 }
 
-// control finds what to click, and gives it the focus, as the press of a button
-// would: the page removes nothing that has it.
+// control returns the XPath of the first link, button, summary or label that has the text.
+// It also gives that element the focus, as pressing the mouse button would, so that the
+// page's live updates do not replace the element before it is clicked.
 func (b *browser) control(text string) string {
 	b.t.Helper()
 	path := fmt.Sprintf(`(//*[self::a or self::button or self::summary or self::label][contains(normalize-space(), %q)])[1]`, text)
@@ -140,12 +160,13 @@ func (b *browser) click(text string) {
 	browserRun(b, "clicking "+text, chromedp.Click(b.control(text)))
 }
 
-// follow is click for what leads to another page, and waits for that.
+// follow clicks a control that leads to another page, and waits for that page.
 func (b *browser) follow(text string) {
 	b.t.Helper()
 	b.leave("following "+text, chromedp.Click(b.control(text)))
 }
 
+// leave takes a step that leads to another page, and waits for that page.
 func (b *browser) leave(what string, step chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	browserRun(b, what, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {

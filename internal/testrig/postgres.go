@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -22,12 +21,13 @@ type Postgres struct {
 	bin, dir string
 	port     int
 	release  func()
-	owner    *syscall.Credential
+	owner    *account // whom the server runs as, or nil for the current user
 	settings []string
 	proc     *process
 	log      output
 }
 
+// shared is the server behind PostgresURL.
 var shared struct {
 	sync.Mutex
 	server *Postgres
@@ -102,6 +102,7 @@ func postgresBin(t T) string {
 	return filepath.Dir(Need(t, "initdb"))
 }
 
+// create makes a new data folder, and starts the server on it.
 func (p *Postgres) create() (err error) {
 	if p.port, p.release, err = reservePort(); err != nil {
 		return err
@@ -110,32 +111,22 @@ func (p *Postgres) create() (err error) {
 		return err
 	}
 	if os.Geteuid() == 0 { // PostgreSQL refuses to run as root
-		if err := p.handTo("nobody"); err != nil {
+		if p.owner, err = lookUpAccount("nobody"); err != nil {
 			return err
 		}
 	}
-	initdb := p.command("initdb", "-D", p.dir, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return fmt.Errorf("initdb: %w\n%s", err, out)
-	}
-	return p.start()
-}
-
-func (p *Postgres) handTo(name string) error {
-	account, err := user.Lookup(name)
-	if err != nil {
+	if err := p.initData(); err != nil {
 		return err
 	}
-	uid, _ := strconv.Atoi(account.Uid)
-	gid, _ := strconv.Atoi(account.Gid)
-	p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	return os.Chown(p.dir, uid, gid)
+	return p.start()
 }
 
 func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(p.bin, program), args...)
 	cmd.Dir = p.dir
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: p.owner}
+	if p.owner != nil {
+		runAs(cmd, p.owner)
+	}
 	return cmd
 }
 
