@@ -30,7 +30,7 @@ func TestAReadOnlyLinkShowsNoSecretInAURLOrAnAnswer(t *testing.T) {
 		if s.open(s.c.URL2 + "/hooks/" + page); strings.Contains(s.eval("document.documentElement.outerHTML"), "hush") {
 			t.Errorf("%s shows a secret", page)
 		}
-		s.shows(echo.URL + "/in/")
+		s.shows(echo.URL + "/***")
 	}
 	for _, path := range []string{"endpoint", "endpoint/main", "attempt/endpoint/main", "attempt/msg/" + message, "msg/" + message + "/endpoint"} {
 		res := testrig.Do(t, http.MethodGet, s.c.URL+"/api/v1/app/acme/"+path, "", "Authorization", "Bearer "+link.Token).Want(http.StatusOK)

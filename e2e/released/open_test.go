@@ -315,7 +315,7 @@ func (g *gateway) checkPortalLink(m manifest) {
 	_, form, _ := strings.Cut(access.URL, "#")
 	login := testrig.Do(g.t, http.MethodPost, g.URL+"/portal/login", form, "Content-Type", "application/x-www-form-urlencoded").Want(http.StatusSeeOther)
 	cookie, _, _ := strings.Cut(login.Header.Get("Set-Cookie"), ";")
-	if page := testrig.Do(g.t, http.MethodGet, g.URL+"/portal/apps/acme", "", "Cookie", cookie).Want(http.StatusOK); !strings.Contains(page.Body, "/healthy") {
+	if page := testrig.Do(g.t, http.MethodGet, g.URL+"/portal/apps/acme", "", "Cookie", cookie).Want(http.StatusOK); !strings.Contains(page.Body, ">healthy<") {
 		g.t.Errorf("the portal shows no endpoint: %s", page.Body)
 	}
 

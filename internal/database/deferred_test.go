@@ -27,14 +27,16 @@ func newHashedRows(t *testing.T) *hashedRows {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = db.Close() })
-	h := &hashedRows{t: t, DeferredIndex: NewDeferredIndex[int64](db, IndexOptions{Table: "things", Column: "hash", Name: "things_by_hash", Hashes: true})}
-	h.write(func(tx *Tx) error {
+	err = db.Write(t.Context(), func(tx *Tx) error {
 		tx.Exec(`CREATE TABLE things (id INTEGER PRIMARY KEY, hash INTEGER)`)
 		tx.Exec(`CREATE TABLE things_by_hash (value INTEGER, id INTEGER, PRIMARY KEY (value, id)) WITHOUT ROWID`)
 		tx.Exec(`INSERT INTO deferred_indexes (name, indexed_up_to) VALUES ('things_by_hash', 0)`)
 		return nil
-	}, nil)
-	return h
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &hashedRows{t: t, DeferredIndex: NewDeferredIndex[int64](db, IndexOptions{Table: "things", Column: "hash", Name: "things_by_hash", Hashes: true})}
 }
 
 func (h *hashedRows) write(f func(*Tx) error, want error) {
