@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -22,7 +23,12 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
-var sourceName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:-]{0,127}$`)
+// The length is not in the pattern, where compiling it would slow every start of Caddy.
+var sourceName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:-]*$`)
+
+func validSourceName(name string) bool {
+	return utf8.RuneCountInString(name) <= 128 && sourceName.MatchString(name)
+}
 
 // lateRetry is how long an id is remembered, by default, beyond its provider's last documented retry.
 const lateRetry = 24 * time.Hour
@@ -121,7 +127,7 @@ func (*Verify) CaddyModule() caddy.ModuleInfo {
 
 // Provision checks the settings.
 func (v *Verify) Provision(ctx caddy.Context) (err error) {
-	if !sourceName.MatchString(v.Source) {
+	if !validSourceName(v.Source) {
 		return errors.New("source is required, and is a name of up to 128 letters, digits and _.:- such as billing")
 	}
 	if v.app, err = appFrom(ctx); err != nil {

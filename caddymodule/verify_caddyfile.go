@@ -46,7 +46,7 @@ func (v *Verify) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	case len(args) > 0 && strings.HasPrefix(args[0], "@"):
 		return d.Errf("webhook_verify takes a path and no named matcher, as requests could go round %s: "+
 			"write webhook_verify <path> <source>", args[0])
-	case len(args) == 1 && sourceName.MatchString(args[0]):
+	case len(args) == 1 && validSourceName(args[0]):
 		v.Source = args[0]
 	case len(args) == 2:
 		path, err := widepath.Parse(args[0])
