@@ -168,6 +168,7 @@ func (s *Store) DeleteEndpoint(ctx context.Context, id outbound.ID) error {
 func (s *Store) deleteEndpoint(tx *database.Tx, application, id outbound.ID) {
 	tx.Exec(`DELETE FROM endpoints WHERE id = ?`, id)
 	tx.Exec(`DELETE FROM outages WHERE endpoint = ?`, id)
+	tx.AfterCommit(func() { s.orderCursors.Delete(id) })
 	s.endpointChanged(tx, application, id)
 }
 

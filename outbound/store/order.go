@@ -69,14 +69,7 @@ func newestWaiting(tx *database.Tx, endpoint outbound.ID) (*outbound.ID, error) 
 // OrderedJobs is Jobs for an ordered endpoint. The jobs are to be sent one by
 // one, and after a failure the rest are to be read again.
 func (s *Store) OrderedJobs(ctx context.Context, q JobQuery) (jobs []Job, next time.Time, err error) {
-	// Held deliveries may belong before the pending ones, so none is read while any is held.
-	const anyHeld = `EXISTS (SELECT 1 FROM deliveries WHERE state = ? AND endpoint = ?)`
-	inOrder, err := s.readJobs(ctx, q, `d.state = ? AND NOT d.scheduled AND NOT `+anyHeld+` ORDER BY d.message`,
-		outbound.Pending, outbound.Held, q.Endpoint)
-	var held bool
-	if err == nil && len(inOrder) == 0 {
-		err = s.db.Read(ctx).Get(`SELECT `+anyHeld, outbound.Held, q.Endpoint).Scan(&held)
-	}
+	inOrder, held, err := s.pendingInOrder(ctx, q)
 	if err != nil {
 		return nil, next, err
 	}
@@ -107,7 +100,43 @@ func (s *Store) OrderedJobs(ctx context.Context, q JobQuery) (jobs []Job, next t
 	return jobs, next, nil
 }
 
-// sooner takes a zero a for never.
+// pendingInOrder returns an endpoint's first pending deliveries that have no DeliverAt. While
+// any delivery is held it returns none, and says so, since that one may belong before them.
+func (s *Store) pendingInOrder(ctx context.Context, q JobQuery) (jobs []Job, held bool, err error) {
+	const anyHeld = `EXISTS (SELECT 1 FROM deliveries WHERE state = ? AND endpoint = ?)`
+	cursor := s.cursorOf(q.Endpoint)
+	from, version := cursor.load()
+	// Messages that are published from now on have higher ids than this, even if the clock was set back.
+	limit := timeid.New()
+	condition, args := `d.state = ? AND NOT d.scheduled AND NOT `+anyHeld, []any{outbound.Pending, outbound.Held, q.Endpoint}
+	if from != 0 {
+		condition, args = condition+` AND d.message >= ?`, append(args, from)
+	}
+	jobs, err = s.readJobs(ctx, q, condition+` ORDER BY d.message`, args...)
+	if _, current := cursor.load(); err == nil && from != 0 && current != version {
+		return s.pendingInOrder(ctx, q) // earlier messages may have become pending again
+	}
+	switch {
+	case err != nil:
+		return nil, false, err
+	case len(jobs) > 0:
+		from = jobs[0].Message
+	case s.db.Shared():
+		err = s.db.Read(ctx).Get(`SELECT `+anyHeld, outbound.Held, q.Endpoint).Scan(&held)
+	default:
+		// The order begins at a message that has come since, or else after the last scheduled one.
+		const pending = `SELECT message FROM deliveries WHERE state = ? AND endpoint = ? AND message >= ?`
+		err = s.db.Read(ctx).Get(`SELECT `+anyHeld+`, coalesce((`+pending+` AND NOT scheduled ORDER BY message LIMIT 1),
+			(`+pending+` ORDER BY message DESC LIMIT 1), 0)`,
+			outbound.Held, q.Endpoint, outbound.Pending, q.Endpoint, from, outbound.Pending, q.Endpoint, from).Scan(&held, &from)
+	}
+	if err == nil && !s.db.Shared() {
+		cursor.advance(min(from, limit), version)
+	}
+	return jobs, held, err
+}
+
+// sooner returns the earlier of two times. A zero a stands for never.
 func sooner(a, b time.Time) time.Time {
 	if a.IsZero() || b.Before(a) {
 		return b
@@ -123,6 +152,7 @@ func (s *Store) releaseHeld(tx *database.Tx, endpoint outbound.ID) error {
 		return err
 	}
 	held, err := lockDeliveries(tx, s.db.ForUpdate(), `endpoint = ? AND state = ? ORDER BY message`, endpoint, outbound.Held)
+	s.cursorOf(endpoint).rewind(tx)
 	now := s.now()
 	for _, d := range held {
 		updateDelivery(tx, d, d.Restarted(time.UnixMilli(now)), now)

@@ -5,6 +5,7 @@ package store
 
 import (
 	"errors"
+	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -58,6 +59,8 @@ type Store struct {
 	messageIndexes
 	recipients *lru.Cache[string, *recipient] // by id or uid, as asked for
 	config     nodeConfig
+	// orderCursors has an *orderCursor by endpoint id.
+	orderCursors sync.Map
 }
 
 // New returns a Store on db, which on SQLite has one at a time. It can read and

@@ -170,6 +170,7 @@ func (s *Store) replaySome(tx *database.Tx, t *Task) error {
 	if err != nil {
 		return err
 	}
+	s.cursorOf(t.Subject).rewind(tx)
 	now := s.now()
 	for _, d := range found {
 		next := plan(d, time.UnixMilli(now))
