@@ -18,10 +18,9 @@ type Application struct {
 	Updated  time.Time
 }
 
-// Reserved reports whether a uid belongs to the gateway. No customer's token
-// reaches such an application, and nobody publishes to it or changes it.
-// Stores of release 0.1.0 have webhook_queue's data under caddy.queue, and
-// package upgrade takes whatever is there for that.
+// Reserved reports whether a uid belongs to the gateway. No customer's token reaches such an application,
+// and nobody publishes to it or changes it. Stores of release 0.1.0 have webhook_queue's data under
+// caddy.queue, and package upgrade treats anything under that uid as such data.
 func Reserved(uid string) bool { return uid == NotifyApplication || uid == "caddy.queue" }
 
 // MaxName is the length of the longest uid, event id, event type or channel.

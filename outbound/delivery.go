@@ -24,12 +24,13 @@ type Delivery struct {
 	State             State
 	// Tries counts the failed attempts on the present schedule.
 	Tries int
-	// Resends counts the attempts that were asked for outside the schedule,
-	// and are yet to be made. They come first.
+	// Resends counts the attempts that were asked for outside the retry schedule, and are yet to be made. They
+	// are made before the next retry.
 	Resends int
-	// Replayed is set if the next scheduled attempt was asked for.
+	// Replayed is set if a replay task, not the retry schedule, planned the next attempt.
 	Replayed bool
-	// Scheduled is set if its message has a DeliverAt. It is outside an endpoint's order.
+	// Scheduled is set if the message has a DeliverAt. An ordered endpoint gets such a delivery at that time,
+	// outside its order.
 	Scheduled bool
 	// Due is when the next scheduled attempt is, while Pending. It is on the
 	// store's steady clock.
@@ -42,7 +43,7 @@ func (d Delivery) WebhookID() string { return WebhookID(d.Message, d.Endpoint) }
 // Manual reports whether somebody asked for the next attempt.
 func (d Delivery) Manual() bool { return d.Resends > 0 || d.Replayed }
 
-// Wake returns when the next attempt of either kind is, and false if none is planned.
+// Wake returns when the next attempt is, be it a resend or a scheduled one, and false if none is planned.
 func (d Delivery) Wake(now time.Time) (time.Time, bool) {
 	if d.Resends > 0 {
 		return now, true
@@ -60,9 +61,9 @@ func (d Delivery) Restarted(now time.Time) Delivery {
 	return d
 }
 
-// Hastened returns a delivery that waits for a retry as due now. The attempt is an extra
-// one: if it fails, the gap that was cut short begins again.
-func (d Delivery) Hastened(now time.Time) Delivery {
+// RetriedNow returns a delivery that waits for a retry as due now. The attempt is an extra one: if it
+// fails, the wait that was cut short begins again.
+func (d Delivery) RetriedNow(now time.Time) Delivery {
 	d.Tries, d.Due = d.Tries-1, now
 	return d
 }

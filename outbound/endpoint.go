@@ -65,7 +65,7 @@ type Options struct {
 	// ThrottleRate is the most attempts in a second, or 0 for no limit.
 	ThrottleRate int               `json:"throttle_rate,omitempty"`
 	Metadata     map[string]string `json:"metadata,omitempty"`
-	// Ordered has it sent one message at a time, in the order of their publication.
+	// Ordered makes the endpoint get one message at a time, in the order of their publication.
 	Ordered bool `json:"ordered,omitempty"`
 	// Timeout replaces that of the settings, unless it is 0.
 	Timeout time.Duration `json:"timeout,omitempty"`
@@ -99,8 +99,9 @@ func (e *Endpoint) SetLegacySecret(secret string) {
 	e.Secrets.Legacy, e.HasLegacySecret = secret, secret != ""
 }
 
-// HasOwnAccess reports whether the endpoint has its own TLS, OAuth or timeout.
-func (e *Endpoint) HasOwnAccess() bool {
+// HasOwnTransport reports whether the endpoint has its own TLS, OAuth or timeout, and so shares no
+// connections.
+func (e *Endpoint) HasOwnTransport() bool {
 	return e.Secrets.TLS != TLS{} || !e.Secrets.OAuth.IsZero() || e.Timeout != 0
 }
 
@@ -121,8 +122,8 @@ const (
 	MaxKeys = 10
 )
 
-// Rotate makes secret the endpoint's own. No earlier one signs for longer than
-// grace, and past MaxKeys the oldest stops at once.
+// Rotate makes secret the endpoint's current signing secret. Earlier ones go on signing for at most grace,
+// and if there are more than MaxKeys the oldest stops at once.
 func (s *Secrets) Rotate(secret string, now time.Time, grace time.Duration) {
 	keys, end := []Key{{Secret: secret}}, now.Add(grace)
 	for _, old := range s.Keys {
@@ -136,8 +137,8 @@ func (s *Secrets) Rotate(secret string, now time.Time, grace time.Duration) {
 	s.Keys = keys
 }
 
-// SetURL sets the URL, and moves any credentials in it to the secrets. Without
-// any, those that it has are kept if the URL stays as it is shown.
+// SetURL sets the URL, and moves any credentials in it to the secrets. If u has none, the stored
+// credentials are kept only when the URL is unchanged.
 func (e *Endpoint) SetURL(u *url.URL) {
 	plain := *u
 	plain.User = nil

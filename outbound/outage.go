@@ -29,7 +29,7 @@ type Outage struct {
 	LastCause string
 	// Warned is set once EndpointFailing has been raised.
 	Warned bool
-	// Announced is set once any event has told of it, so that one will tell of its end.
+	// Announced is set once any event has reported the outage. Its end then raises EndpointRecovered.
 	Announced bool
 }
 
@@ -37,7 +37,7 @@ type Outage struct {
 // they disable it.
 type HealthPolicy struct {
 	DisableAfter time.Duration
-	// Watching is when this node started, on the steady clock.
+	// Watching is when this node started, on the steady clock. Time before that does not count as Observed.
 	Watching time.Time
 }
 

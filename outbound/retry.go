@@ -20,14 +20,14 @@ type Step struct {
 	Result   httpresult.Result
 	Kind     Kind
 	Schedule delivery.Schedule
-	// Ended is when the attempt ended, and Luck a random number in [0, 1).
+	// Ended is when the attempt ended. Luck is a random number in [0, 1), for the jitter of the next wait.
 	Ended time.Time
 	Luck  float64
 }
 
-// Apply returns what becomes of the delivery, given how it stands now. That
-// may not be how it was sent: a success counts whatever has happened since,
-// and a failure changes nothing that has moved on.
+// Apply returns the delivery after the attempt. d is the delivery as it is stored now, which may differ
+// from Sent. A success always counts. A failure counts only if d is still pending for the very attempt that
+// was made.
 func (s Step) Apply(d Delivery) Delivery {
 	resend := s.Sent.Resends > 0
 	if resend && d.Resends > 0 {
@@ -43,8 +43,8 @@ func (s Step) Apply(d Delivery) Delivery {
 	d.Tries++
 	d.Replayed = false
 	// After a 410 the delivery is held with the rest, even on its last attempt.
-	lasting := s.Result.Gone() && !s.Kind.Internal()
-	if s.Result.Cause == httpresult.CauseDeleted || d.Tries > len(s.Schedule) && !lasting {
+	disablesEndpoint := s.Result.Gone() && !s.Kind.Internal()
+	if s.Result.Cause == httpresult.CauseDeleted || d.Tries > len(s.Schedule) && !disablesEndpoint {
 		d.State = Abandoned
 		return d
 	}

@@ -12,8 +12,8 @@ import (
 // withdrawalWait bounds how long a database that does not answer delays Close.
 const withdrawalWait = 500 * time.Millisecond
 
-// beat tells the cluster which config this node runs, until the Service is closed.
-func (s *Service) beat() {
+// sendHeartbeats tells the cluster which config this node runs, until the Service is closed.
+func (s *Service) sendHeartbeats() {
 	defer close(s.heartbeats)
 	ticker := time.NewTicker(store.HeartbeatInterval)
 	defer ticker.Stop()

@@ -23,8 +23,8 @@ func (s *Service) openSecrets(c *Config) error {
 	return nil
 }
 
-// useKeys encrypts with a config's first key whatever is stored otherwise. That
-// waits for an upgrade, which reads rows that UseKeys does not know. The caller holds mu.
+// useKeys re-encrypts with a config's first key whatever is stored under another key or none. It does
+// nothing during an upgrade, which reads old rows that UseKeys would not re-encrypt. The caller holds mu.
 func (s *Service) useKeys(c *Config) error {
 	if s.upgrading || c.ProxiesOnly {
 		return nil
@@ -44,6 +44,6 @@ func (s *Service) finishUpgrade(u *upgrade.Upgrade) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.upgrading = false; len(s.configs) > 0 && s.ready.Load() {
-		s.settle(s.useKeys(s.configs[0]))
+		s.noteApplied(s.useKeys(s.configs[0]))
 	}
 }

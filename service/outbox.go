@@ -18,9 +18,9 @@ type outboxRelay struct {
 // Outbox returns nil unless a config with an outbox is in force.
 func (s *Service) Outbox() *outbox.Relay { return s.outbox.running.Load() }
 
-// followOutbox runs the Relay that a config asks for. One that the config before
-// asked for too goes on. The store has the config's endpoints by now, so no row
-// is refused for an application that the config declares.
+// followOutbox starts or stops the Relay as a config asks. A Relay whose settings are unchanged keeps
+// running. The store has the config's endpoints by now, so no row is refused for an application that the
+// config declares.
 func (s *Service) followOutbox(c *Config) error {
 	o := &s.outbox
 	o.mu.Lock()

@@ -3,16 +3,9 @@
 package service
 
 import (
-	"net/netip"
-
-	"github.com/caddywebhooks/caddy-webhooks/inbound"
-	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
-
-	inboundstore "github.com/caddywebhooks/caddy-webhooks/inbound/store"
-	"github.com/caddywebhooks/caddy-webhooks/inbound/tenants"
-
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,6 +13,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/caddywebhooks/caddy-webhooks/inbound"
+	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
+	inboundstore "github.com/caddywebhooks/caddy-webhooks/inbound/store"
+	"github.com/caddywebhooks/caddy-webhooks/inbound/tenants"
 	"github.com/caddywebhooks/caddy-webhooks/internal/background"
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
@@ -72,7 +69,7 @@ type Service struct {
 	db    *database.DB
 	log   *zap.Logger
 	ready atomic.Bool
-	// secretsOpen is set once the database has had keys, and package upgrade has been asked.
+	// secretsOpen is set once the database has been given keys, and any upgrade of the store has begun.
 	secretsOpen atomic.Bool
 	inForce     atomic.Pointer[Config] // nil until the first has been applied
 	events      eventQueue
@@ -117,7 +114,7 @@ func New(db *database.DB, host Host) (s *Service, err error) {
 	go s.raiseEvents()
 	if db.Shared() {
 		s.heartbeats = make(chan struct{})
-		go s.beat()
+		go s.sendHeartbeats()
 	}
 	return s, nil
 }
@@ -137,7 +134,8 @@ func (s *Service) Ready() error {
 	return nil
 }
 
-// ReadyToQueue is Ready for a request to a queue, whose config may not be in force yet.
+// ReadyToQueue returns an error until the database has encryption keys. That is all that a request to a
+// webhook_queue needs, so unlike Ready it does not wait for the config to be in force.
 func (s *Service) ReadyToQueue() error {
 	if !s.secretsOpen.Load() {
 		return errNotReady
@@ -145,8 +143,8 @@ func (s *Service) ReadyToQueue() error {
 	return nil
 }
 
-// Attach adds a config, or says why the store cannot be used with it. A store
-// that is away is no reason: the config takes effect when it returns.
+// Attach adds a config, or says why the store cannot be used with it. An unreachable store is no error: the
+// config takes effect when the store returns.
 func (s *Service) Attach(c *Config) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -162,7 +160,7 @@ func (s *Service) Attach(c *Config) error {
 		return err
 	}
 	if s.configs = append(s.configs, c); len(s.configs) == 1 {
-		s.settle(err)
+		s.noteApplied(err)
 	}
 	return nil
 }
@@ -176,12 +174,12 @@ func (s *Service) Detach(c *Config) {
 		s.Queue.Suspend() // its handlers end with their config
 		s.outbox.suspend()
 	} else if i == 0 {
-		s.settle(s.apply(s.configs[0]))
+		s.noteApplied(s.apply(s.configs[0]))
 	}
 }
 
-// prepare checks a config that is not yet in force. Its listeners may take
-// requests already, so it also opens a store that the config in force has not needed to.
+// prepare checks the encryption keys of a config that is not yet in force. That config's listeners may take
+// requests already, so if the config in force is ProxiesOnly, prepare also gives the keys to the database.
 func (s *Service) prepare(c *Config) error {
 	if s.configs[0].ProxiesOnly {
 		return s.openSecrets(c)
@@ -223,8 +221,9 @@ func (s *Service) applySending(c *Config) error {
 	return err
 }
 
-// settle takes the result of apply, and has it tried again if it failed.
-func (s *Service) settle(err error) {
+// noteApplied takes the result of apply. It sets whether the Service is ready, and after a failure
+// schedules another try. The caller holds mu.
+func (s *Service) noteApplied(err error) {
 	if s.ready.Store(err == nil); s.retry != nil {
 		s.retry.Stop()
 	}
@@ -240,7 +239,7 @@ func (s *Service) settle(err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if len(s.configs) > 0 && !s.ready.Load() {
-			s.settle(s.apply(s.configs[0]))
+			s.noteApplied(s.apply(s.configs[0]))
 		}
 	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-const healthPatience = 2 * time.Second
+const healthTimeout = 2 * time.Second
 
 type problemOut struct {
 	Code   string `json:"code"`
@@ -32,7 +32,7 @@ type faultOut struct {
 	Type string   `json:"type"`
 }
 
-// shown makes an answer of what an operation returned, unless that failed.
+// shown returns a function that converts an operation's result with show, and passes its error through.
 func shown[From, To any](show func(From) To) func(From, error) (To, error) {
 	return func(value From, err error) (out To, _ error) {
 		if err == nil {
@@ -80,7 +80,8 @@ func marshal(value any) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-// newEncoder leaves '<' and its like as they are, in payloads above all.
+// newEncoder returns an encoder that does not escape '<', '>' and '&', so that payloads are shown as they
+// came.
 func newEncoder(out *bytes.Buffer) *json.Encoder {
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false)
@@ -149,7 +150,7 @@ func health(c *call, _, _ *none) (none, error) {
 	if err := c.service.Ready(); err != nil {
 		return none{}, err
 	}
-	ctx, cancel := context.WithTimeout(c.ctx, healthPatience)
+	ctx, cancel := context.WithTimeout(c.ctx, healthTimeout)
 	defer cancel()
 	return none{}, c.service.Store().DB().Ping(ctx)
 }

@@ -28,8 +28,8 @@ type batchItemIn struct {
 	Key       opt[string]          `in:"idempotencyKey,nonempty" limit:"label"`
 }
 
-// batchRoute is not made by op, as both its body and its answer are arrays. Its
-// form is that of one item.
+// batchRoute returns the route of POST /send. The usual constructor, op, cannot make it, because both its
+// body and its answer are arrays. The route's body describes one item of the array.
 func batchRoute() *route {
 	r := &route{
 		id: "sendBatch", method: http.MethodPost, path: "/send", segments: []string{"send"}, needs: manage.Publish, status: http.StatusAccepted,
@@ -93,9 +93,10 @@ func (c *call) decodeBatch() (batch []*store.Publication, ownKeys []bool, err er
 		if batch[i], ownKeys[i] = p, in.Key.state == present; ownKeys[i] {
 			p.IdempotencyKey = c.itemKey(p, in.Key.value)
 		} else if requestKey.Hash != nil {
-			// The request's key stands for one key for each such item. No header can have a line break.
+			// Each item without a key of its own gets one from the request's Idempotency-Key and its position among
+			// such items. The line break keeps that from matching any key that a header can carry.
 			p.IdempotencyKey = requestKey
-			p.IdempotencyKey.Hash = c.scoped(c.r.URL, c.r.Header.Get(keyHeader)+"\n"+strconv.Itoa(withoutKey))
+			p.IdempotencyKey.Hash = c.scopedKeyHash(c.r.URL, c.r.Header.Get(keyHeader)+"\n"+strconv.Itoa(withoutKey))
 			withoutKey++
 		}
 	}
@@ -115,9 +116,9 @@ func (c *call) decodeItem(item []byte) (in batchItemIn, err error) {
 	return in, nil
 }
 
-// itemKey returns the key that the same caller would get by sending an item alone,
-// to /send/{app}/{eventType}. That takes no event id and no channels, so an item
-// which has them is another request.
+// itemKey returns the idempotency key that the same caller would get by sending the item alone, to
+// /send/{app}/{eventType}. That route takes no event id and no channels, so an item which has either counts
+// as a different request.
 func (c *call) itemKey(p *store.Publication, key string) store.IdempotencyKey {
 	m := &p.Message
 	body := m.Payload
@@ -137,7 +138,7 @@ func splitBatch(body []byte) (items [][]byte, err error) {
 			return nil, manage.ErrBatchTooLong
 		}
 	}
-	// A payload has the array and its item around it.
+	// The array and the item add two levels of nesting around each payload.
 	if err = checkJSON("body", body, jsonscan.MaxDepth+2); err == nil {
 		return items, nil
 	}

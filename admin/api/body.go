@@ -17,13 +17,13 @@ import (
 const (
 	// maxBody bounds a request that carries no message.
 	maxBody = 256 << 10
-	// customerPatience is how long an application's token may take over a body.
-	customerPatience = 30 * time.Second
+	// customerBodyTimeout is how long a caller with an application's token may take to send a body.
+	customerBodyTimeout = 30 * time.Second
 )
 
-// largeBodies keeps the operator's large requests while they arrive and wait,
-// and their answers while those leave. Only a request that is being worked on
-// is loaded, so a caller who sends or reads slowly keeps no other waiting.
+// largeBodies spools the operator's large request bodies while they arrive and wait, and the answers to
+// them while those are sent. A body is loaded into memory only while its request is worked on, so a caller
+// who sends or reads slowly keeps no other waiting.
 var largeBodies = intake.NewSpool(os.TempDir(), intake.Limits{Memory: 16 << 20, Disk: 8 << 30, Loaded: 8 << 20})
 
 func (c *call) readBody() (err error) {
@@ -37,9 +37,9 @@ func (c *call) readBody() (err error) {
 		err = intake.ErrTooLarge
 	case length == 0:
 	case c.Role == "":
-		// A token has few requests at a time, and each is small enough for memory.
+		// An application's token may have only a few requests open, and each is small enough to keep in memory.
 		deadline := http.NewResponseController(c.w)
-		_ = deadline.SetReadDeadline(time.Now().Add(customerPatience)) // Caddy's stall timeout is behind it
+		_ = deadline.SetReadDeadline(time.Now().Add(customerBodyTimeout)) // Caddy's stall timeout is behind it
 		if err = c.readDirectly(limit); err == nil {
 			_ = deadline.SetReadDeadline(time.Time{})
 		}
@@ -79,7 +79,7 @@ func (c *call) readDirectly(limit int64) (err error) {
 	return err
 }
 
-// readThroughSpool takes in the whole body, and then waits for its turn in memory.
+// readThroughSpool spools the whole body, and then waits until there is room to load it into memory.
 func (c *call) readThroughSpool(limit int64) error {
 	spooled, err := largeBodies.Read(http.NewResponseController(c.w), c.r.Body, c.r.ContentLength, limit)
 	if err != nil {
@@ -90,7 +90,7 @@ func (c *call) readThroughSpool(limit int64) error {
 	return err
 }
 
-// releaseBody lets the next large body into memory.
+// releaseBody drops the request's body, which makes room in memory for the next large one.
 func (c *call) releaseBody() {
 	if c.unload != nil {
 		c.unload()
@@ -98,12 +98,12 @@ func (c *call) releaseBody() {
 	c.body, c.unload = nil, nil
 }
 
-// writeBody sends an answer's body. The answer to a publish repeats its payload,
-// and so goes to the spool before the request gives up its turn in memory.
+// writeBody sends an answer's body. The answer to a publish repeats the payload, so a large one is moved to
+// the spool before the request's memory is released.
 func (c *call) writeBody(body []byte) {
 	var answer io.Reader = bytes.NewReader(body)
 	if size := int64(len(body)); c.unload != nil && size > intake.Small {
-		// What it tells of is stored by now, so without a spool it is sent from memory.
+		// The message is stored by now, so if the spool fails the answer is still sent, from memory.
 		if spooled, err := largeBodies.Read(noConn{}, bytes.NewReader(body), size, size); err == nil {
 			defer spooled.Close()
 			answer = spooled.Open()

@@ -38,15 +38,15 @@ type call struct {
 
 	body     []byte
 	bodyRead bool
-	// unload, if set, gives up the body's turn in memory.
+	// unload, if set, releases the memory that largeBodies reserved for the body.
 	unload func()
-	// created makes the answer of an operation that may create a 201.
+	// created is set by an operation that has created something, and makes the status 201.
 	created bool
 	// streaming is set once the first part of a list has been sent.
 	streaming bool
 }
 
-// Serve answers a request from svc.
+// Serve routes, authenticates and answers one request, using svc.
 func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, svc *service.Service) {
 	c := &call{ctx: r.Context(), service: svc, w: w, r: r, sdk: parseSDK(r.UserAgent())}
 	defer c.releaseBody()
@@ -65,8 +65,8 @@ func (h *Handler) Serve(w http.ResponseWriter, r *http.Request, svc *service.Ser
 	}
 }
 
-// authenticate finds the caller, and refuses one that has no business on the
-// route before any of its body is read.
+// authenticate identifies the caller, and refuses one that lacks the route's permission before any of the
+// body is read.
 func (h *Handler) authenticate(c *call) (err error) {
 	scheme, token, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
@@ -84,8 +84,8 @@ func (h *Handler) authenticate(c *call) (err error) {
 	return c.Require(c.route.needs)
 }
 
-// serveWithinShare counts every request of an application's token against its
-// share, and the operator's reads against the operator's.
+// serveWithinShare runs the route under the caller's concurrency limit (package fairshare). That covers
+// every request with an application's token, and the operator's GET requests.
 func (c *call) serveWithinShare() error {
 	if c.Session == nil || c.Role != "" && c.route.method != http.MethodGet {
 		return c.route.serve(c)
@@ -96,7 +96,7 @@ func (c *call) serveWithinShare() error {
 	}
 	defer done()
 	if c.ctx = ctx; c.Role == "" && c.path.app != "" {
-		// Another application is refused before any of the body is read.
+		// A token for another application than the path's is refused before any of the body is read.
 		if _, err := c.Application(c.ctx, c.path.app); err != nil {
 			return err
 		}

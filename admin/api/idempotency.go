@@ -35,9 +35,9 @@ func (c *call) once(do func(context.Context) (store.Answer, error)) (err error) 
 	case c.r.Method != http.MethodPost || key == "" || c.route.makesMessage:
 		a, err = do(c.ctx)
 	default:
-		// The key is in the request's hash too, which then tells nothing of a password in the body.
+		// The key salts the request's hash, so the stored hash cannot be used to guess a password in the body.
 		request := sha256.Sum256(append([]byte(key+"\n"+c.r.URL.RawQuery+"\n"), c.body...))
-		a, err = c.answerOnce(c.scoped(c.r.URL, key), request[:], do)
+		a, err = c.answerOnce(c.scopedKeyHash(c.r.URL, key), request[:], do)
 	}
 	if err == nil {
 		c.write(a)
@@ -47,8 +47,8 @@ func (c *call) once(do func(context.Context) (store.Answer, error)) (err error) 
 
 var errNotAnswered = errors.New("not answered yet")
 
-// answerOnce runs do in the transaction that stores its answer, or on a route
-// that takes steps, between the search for an earlier answer and that transaction.
+// answerOnce runs do in the transaction that stores its answer. A route with inSteps needs transactions of
+// its own: there it looks for an earlier answer, runs do, and then stores the answer.
 func (c *call) answerOnce(key, request []byte, do func(context.Context) (store.Answer, error)) (store.Answer, error) {
 	ctx, s := c.ctx, c.service.Store()
 	if !c.route.inSteps {
@@ -76,13 +76,15 @@ func (c *call) messageKeyOf(to *url.URL, key string, body []byte) store.Idempote
 	if key == "" {
 		return store.IdempotencyKey{}
 	}
-	// This only catches a caller's mistake, and processors do both sums in hardware.
+	// The checksum only has to catch a caller who reuses a key by mistake, and processors compute both CRCs in
+	// hardware.
 	request := int64(crc32.Checksum(body, castagnoli))<<32 | int64(crc32.ChecksumIEEE(body))
-	return store.IdempotencyKey{Hash: c.scoped(to, key), Request: request, Window: manage.IdempotencyWindow}
+	return store.IdempotencyKey{Hash: c.scopedKeyHash(to, key), Request: request, Window: manage.IdempotencyWindow}
 }
 
-// scoped hashes a key with the caller and the path.
-func (c *call) scoped(to *url.URL, key string) []byte {
+// scopedKeyHash hashes an idempotency key with the caller's token and the path, so that equal keys of other
+// callers or paths do not collide.
+func (c *call) scopedKeyHash(to *url.URL, key string) []byte {
 	text := make([]byte, 0, 256)
 	text = append(append(text, byte(len(c.TokenHash))), c.TokenHash...)
 	text = append(append(text, to.EscapedPath()...), '\n')

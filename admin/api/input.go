@@ -18,26 +18,26 @@ const (
 	present
 )
 
-// An input is one field of a form.
+// An input is one field of a request's body or query. See form.go.
 type input interface {
 	kind() reflect.Type
 	presence() presence
-	// fromJSON reads a valid JSON value, and fromText a query's.
+	// fromJSON reads a valid JSON value, and fromText the value of a query parameter.
 	fromJSON(name string, value []byte) error
 	fromText(name, text string) error
 }
 
-// An opt is an input of one of the types that its methods name, or a struct
-// that is a form itself.
+// An opt is an input that may be absent or null. T is one of the types that fromJSON and fromText switch
+// on, or a struct of further opts.
 type opt[T any] struct {
 	value T
 	state presence
 }
 
 type (
-	// unsupported is an option of Svix's that is accepted only where it asks for nothing.
+	// unsupported is an option of Svix's API that the gateway lacks. Only an empty or false value is accepted.
 	unsupported struct{}
-	// echoed is a field of an answer, which a caller may send back with the rest.
+	// echoed is a read-only field of an answer. A caller may send it back in an update, and it is ignored.
 	echoed struct{}
 	// edits is an object of strings in which null removes an entry.
 	edits map[string]*string
@@ -48,7 +48,8 @@ type (
 func (*opt[T]) kind() reflect.Type   { return reflect.TypeFor[T]() }
 func (o *opt[T]) presence() presence { return o.state }
 
-// patch returns nil for a field to keep, and the zero value for one to clear.
+// patch returns nil for an absent field, which an update keeps, and the zero value for null, which clears
+// it.
 func (o *opt[T]) patch() *T {
 	if o.state == absent {
 		return nil
@@ -155,7 +156,7 @@ func (o *opt[T]) fromText(name, text string) (err error) {
 	return nil
 }
 
-// parseBool takes Python's spelling too, but no number.
+// parseBool is strconv.ParseBool without its one-character forms, such as "1". Python's "True" is accepted.
 func parseBool(text string) (bool, error) {
 	if len(text) == 1 {
 		return false, strconv.ErrSyntax

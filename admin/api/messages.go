@@ -16,7 +16,8 @@ import (
 
 func sendLimit(maxPayload int64) int64 { return maxPayload + int64(len(byteOrderMark)) }
 
-// createLimit leaves room for the other fields, and for the escapes in a rawPayload.
+// createLimit returns the largest body of a request to create a message. It leaves room for the fields
+// beside the payload, and for the escapes in a rawPayload.
 func createLimit(maxPayload int64) int64 { return 2*maxPayload + maxBody }
 
 type messageIn struct {

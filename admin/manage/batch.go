@@ -21,7 +21,8 @@ const (
 // ErrBatchTooLong is for a batch of more than MaxBatch items.
 var ErrBatchTooLong = Invalid("body", "must have at most %d items: send the rest in another batch", MaxBatch)
 
-// InItem returns a refusal as the 422 of one item of a batch. Items count from 0.
+// InItem turns a Problem into a 422 that names one item of a batch, counting from 0. It returns other
+// errors as they are.
 func InItem(index int, err error) error {
 	p, ok := errors.AsType[*Problem](err)
 	if !ok {
@@ -34,8 +35,8 @@ func InItem(index int, err error) error {
 	return &Problem{http.StatusUnprocessableEntity, "validation", field, fmt.Sprintf("in item %d: %s", index, p.Detail)}
 }
 
-// PublishBatch stores all of some messages, in their order, or none. It gives
-// each its id. The caller has checked that the payloads are JSON.
+// PublishBatch stores a batch of messages in their order, all or none, and gives each its id. The caller
+// has checked that the payloads are JSON.
 func (s *Session) PublishBatch(ctx context.Context, batch []*store.Publication) error {
 	if err := s.Require(Publish); err != nil || len(batch) == 0 {
 		return err
@@ -65,7 +66,8 @@ func (s *Session) PublishBatch(ctx context.Context, batch []*store.Publication) 
 	case errors.Is(err, store.ErrReserved):
 		err = Invalid("app", "is the gateway's own application, which cannot be published to")
 	case errors.Is(err, store.ErrKeyReused):
-		// The store's error stays in it, for a caller that made the key itself.
+		// The BatchError is kept, so that a caller which derived the item's key from a header can blame that
+		// header.
 		return errors.Join(InItem(refused.Index, Invalid("idempotencyKey", "was used before for a different request")), refused)
 	default:
 		err = Invalid("eventId", "is that of another message")

@@ -81,7 +81,8 @@ func (s *Session) Messages(ctx context.Context, app string, f store.MessageFilte
 	return s.store.ListMessages(ctx, a.ID, f, p)
 }
 
-// MessagesInState is Messages for those with a delivery in a state, or for outbound.Delivered, with all of them in it.
+// MessagesInState lists the messages that have a delivery in a state. For outbound.Delivered, all of a
+// message's deliveries must be in it.
 func (s *Session) MessagesInState(ctx context.Context, app string, state outbound.State, f store.MessageFilter, p paging.Page) (list paging.List[*store.MessageRecord], err error) {
 	a, err := s.application(ctx, ViewBase, app)
 	if err := cmp.Or(err, checkFilter(f, &p)); err != nil {

@@ -2,7 +2,7 @@
 // customers' URLs away from private addresses, and names what went wrong.
 //
 // Start at Client.Send. request.go builds the request and pool.go carries it. An
-// endpoint with its own TLS, OAuth or timeout has a pool and a token to itself (access.go).
+// endpoint with its own TLS, OAuth or timeout has a pool and a token to itself (endpoint_transport.go).
 package client
 
 import (
@@ -36,12 +36,13 @@ type Client struct {
 	guard    *guard
 	names    *nameCache // nil without an egress proxy
 
-	// With an egress proxy, guarded is direct, as only the proxy is dialled.
+	// guarded checks each address that it dials, and direct does not. With an egress proxy both are direct, as
+	// only the proxy is dialled.
 	direct, guarded *net.Dialer
-	// Connections are pooled apart, so that a customer's attempt never rides on
-	// one that the guard did not see.
+	// Customers' and declared endpoints have separate pools, so that a customer's attempt never reuses a
+	// connection whose address the guard did not check.
 	customers, declared *pool
-	accesses            *accessCache
+	ownTransports       *transportCache
 	modes               *lru.Cache[resource, mode]
 }
 
@@ -53,7 +54,7 @@ func New(settings *outbound.Settings, ownPort func(netip.AddrPort) bool) *Client
 
 func newWithRoots(settings *outbound.Settings, ownPort func(netip.AddrPort) bool, roots *x509.CertPool) *Client {
 	c := &Client{settings: settings, roots: roots, guard: &guard{settings.AllowHTTP, settings.AllowDestinations, ownPort},
-		direct: &net.Dialer{Timeout: settings.Timeout}, accesses: newAccessCache()}
+		direct: &net.Dialer{Timeout: settings.Timeout}, ownTransports: newTransportCache()}
 	c.modes, _ = lru.New[resource, mode](rememberedModes) // fails only for a size below 1
 	if settings.LegacySignature != nil {
 		c.legacy, _ = verifier.NewHMACSigner(*settings.LegacySignature) // checked when the config loaded
@@ -84,11 +85,11 @@ func (c *Client) timeout(e *outbound.Endpoint) time.Duration {
 func (c *Client) Close() {
 	c.customers.close()
 	c.declared.close()
-	c.accesses.clear()
+	c.ownTransports.clear()
 }
 
 // Forget drops the connections and the token that an endpoint has to itself. It does not block.
-func (c *Client) Forget(endpoint outbound.ID) { c.accesses.forget(endpoint) }
+func (c *Client) Forget(endpoint outbound.ID) { c.ownTransports.forget(endpoint) }
 
 // CheckURL reads a customer's URL, and refuses what it can without a lookup.
 // The error is in words for the customer.
@@ -141,29 +142,29 @@ func (c *Client) Send(ctx context.Context, e *outbound.Endpoint, webhookID strin
 }
 
 func (c *Client) attempt(ctx context.Context, e *outbound.Endpoint, m verifier.Message, contentType string) (result httpresult.Result, err error) {
-	req, least, err := c.request(ctx, e, m, contentType)
+	req, firstMode, err := c.request(ctx, e, m, contentType)
 	if err != nil {
 		return result, err
 	}
-	if !e.HasOwnAccess() && e.Kind == outbound.Customer {
-		return exchange(c.customers, req, least)
-	} else if !e.HasOwnAccess() {
-		return exchange(c.declared, req, least)
+	if !e.HasOwnTransport() && e.Kind == outbound.Customer {
+		return exchange(c.customers, req, firstMode)
+	} else if !e.HasOwnTransport() {
+		return exchange(c.declared, req, firstMode)
 	}
 
-	own, err := c.accesses.get(e, c.newAccess)
+	own, err := c.ownTransports.get(e, c.newEndpointTransport)
 	if err != nil {
 		return result, err
 	}
 	if own.tokens == nil {
-		return exchange(own.pool, req, least)
+		return exchange(own.pool, req, firstMode)
 	}
 	token, err := own.tokens.get(ctx)
 	if err != nil {
 		return result, tokenFailure{err}
 	}
 	replaceHeader(req.Header, "Authorization", "Bearer "+token.value)
-	if result, err = exchange(own.pool, req, least); err == nil {
+	if result, err = exchange(own.pool, req, firstMode); err == nil {
 		own.tokens.answered(token, result.Status)
 		result.Response = hideToken(result.Response, token.value)
 		result.Location = string(hideToken([]byte(result.Location), token.value))
@@ -171,8 +172,8 @@ func (c *Client) attempt(ctx context.Context, e *outbound.Endpoint, m verifier.M
 	return result, err
 }
 
-func exchange(p *pool, req *http.Request, least mode) (httpresult.Result, error) {
-	res, err := p.send(req, least)
+func exchange(p *pool, req *http.Request, firstMode mode) (httpresult.Result, error) {
+	res, err := p.send(req, firstMode)
 	if err != nil {
 		return httpresult.Result{}, err
 	}

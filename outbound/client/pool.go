@@ -18,7 +18,8 @@ const (
 	rememberedModes = 4096
 )
 
-// A mode is a way to talk to a server. Each is a fallback from those before it.
+// A mode is a choice of HTTP version and TLS renegotiation. Each is the fallback for a server that refuses
+// those before it.
 type mode int
 
 const (
@@ -31,7 +32,8 @@ const (
 	modeCount
 )
 
-// A resource is a URL without its query. IIS decides for each path what it requires.
+// A resource is a URL without its query. Modes are remembered by resource, because IIS can require another
+// for each path.
 type resource struct{ host, path string }
 
 // A pool is the connections that were made with one dialer and one TLS config. It follows no redirect.

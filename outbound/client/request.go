@@ -39,23 +39,23 @@ func (c *Client) request(ctx context.Context, e *outbound.Endpoint, m verifier.M
 		return nil, 0, err
 	}
 
-	least := negotiated
+	firstMode := negotiated
 	setAsSpelled := func(name, value string) {
 		if replaceHeader(req.Header, name, value); strings.ContainsFunc(name, unicode.IsUpper) {
-			least = http1Only // HTTP/2 has only lower case
+			firstMode = http1Only // HTTP/2 has only lower case
 		}
 	}
 	for name, value := range e.Secrets.Headers {
 		setAsSpelled(name, value)
 	}
 	for _, h := range legacy {
-		removeTwins(req.Header, h.Name)
+		removeEquivalentHeaders(req.Header, h.Name)
 		setAsSpelled(h.Name, h.Value)
 	}
 	if e.Secrets.Basic != nil {
 		replaceHeader(req.Header, "Authorization", "Basic "+base64.StdEncoding.EncodeToString(e.Secrets.Basic))
 	}
-	return req, least, nil
+	return req, firstMode, nil
 }
 
 // replaceHeader sets a header under its name as given, in place of one in any other case.
@@ -71,8 +71,8 @@ func replaceHeader(h http.Header, name, value string) {
 	h[name] = []string{value}
 }
 
-// removeTwins removes each header that a receiver may take for the named one.
-func removeTwins(h http.Header, name string) {
+// removeEquivalentHeaders removes each header that a receiver may take for the named one.
+func removeEquivalentHeaders(h http.Header, name string) {
 	for other := range h {
 		if outbound.SameHeader(other, name) {
 			delete(h, other)

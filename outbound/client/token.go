@@ -19,7 +19,7 @@ const (
 	// defaultLifetime is for a token whose answer has no expires_in.
 	defaultLifetime = time.Hour
 	maxTokenBytes   = 16 << 10
-	// renewalPause follows a failed renewal, while the old token still serves.
+	// renewalPause is the wait after a failed renewal, during which the old token is still used.
 	renewalPause = 5 * time.Second
 
 	// An endpoint that answers 401 to maxRefusals tokens in a row has another reason,
@@ -111,7 +111,8 @@ func (s *tokenSource) currentOrFetch(now time.Time) (*token, *tokenFetch) {
 	return s.current, s.fetching
 }
 
-// run has a deadline of its own, as other attempts wait for it than the one that began it.
+// run fetches a token. It has a deadline of its own, because other attempts than the one that started it
+// may be waiting.
 func (s *tokenSource) run(f *tokenFetch) {
 	defer close(f.done)
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
@@ -129,7 +130,8 @@ func (s *tokenSource) run(f *tokenFetch) {
 	if !got.Expiry.IsZero() {
 		lifetime = got.Expiry.Sub(now)
 	}
-	// The last tenth of its life is left for the request's way, and for clocks that differ.
+	// The last tenth of the token's lifetime goes unused, to allow for a request's travel time and for clock
+	// skew.
 	f.token = &token{got.AccessToken, now, now.Add(lifetime / 10 * 9)}
 	s.current, s.renewAt = f.token, now.Add(lifetime/4*3)
 }

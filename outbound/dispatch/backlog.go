@@ -18,7 +18,8 @@ func (b backlog) Waiting(ctx context.Context, before time.Time) ([]delivery.Wait
 	return b.d.store.Backlogs(ctx, before)
 }
 
-// Target also holds a batch of what still waits for an endpoint that is disabled or deleted.
+// Target returns an endpoint to send to, or nil if nothing is to be sent to it. For one that is disabled or
+// deleted, it also moves a batch of its waiting deliveries to the state Held.
 func (b backlog) Target(ctx context.Context, id outbound.ID) (delivery.Target, error) {
 	e, err := b.d.store.EndpointByID(ctx, id)
 	switch {
@@ -41,7 +42,7 @@ func (b backlog) Due(ctx context.Context, q delivery.Query) ([]delivery.Job, tim
 	if q.Ordered {
 		read = b.d.store.OrderedJobs
 	}
-	stored, next, err := read(ctx, store.JobQuery{Endpoint: q.Target, Except: q.Except, Limit: q.Limit, Carry: q.MaxContent})
+	stored, next, err := read(ctx, store.JobQuery{Endpoint: q.Target, Except: q.Except, Limit: q.Limit, MaxContent: q.MaxContent})
 	jobs := make([]delivery.Job, len(stored))
 	for i, job := range stored {
 		jobs[i] = engineJob(job)

@@ -60,7 +60,7 @@ type config struct {
 	client sender
 }
 
-// A sender makes attempts. It is a client.Client, except on a fake clock.
+// A sender makes attempts. It is a client.Client, except in tests that run on a fake clock.
 type sender interface {
 	Send(ctx context.Context, e *outbound.Endpoint, webhookID string, content *outbound.Content) httpresult.Result
 	CheckURL(text string) (*url.URL, error)

@@ -7,7 +7,8 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/outbound/store"
 )
 
-// watcher brings this node's commits to the engine.
+// watcher is the store's Watcher. It tells the delivery engine of the work that this node has just
+// committed.
 type watcher struct{ d *Dispatcher }
 
 func (w watcher) Published(e *outbound.Endpoint, asOf time.Time, job store.Job) {

@@ -26,7 +26,7 @@ type Answer struct {
 // An answer may hold a token, of which the store otherwise has only a hash. So
 // key is not stored, and encrypts the answer even without an encryption key.
 func (s *Store) AnswerOnce(ctx context.Context, key, request []byte, window time.Duration, do func(context.Context) (Answer, error)) (a Answer, err error) {
-	lock, err := database.CipherFor(string(key))
+	aead, err := database.CipherFor(string(key))
 	if err != nil {
 		return a, err
 	}
@@ -35,13 +35,13 @@ func (s *Store) AnswerOnce(ctx context.Context, key, request []byte, window time
 	var refusal error
 	err = s.db.Write(ctx, func(tx *database.Tx) (err error) {
 		refusal = nil
-		if a, err = s.storedAnswer(tx, key, request, lock); !errors.Is(err, ErrNotFound) {
+		if a, err = s.storedAnswer(tx, key, request, aead); !errors.Is(err, ErrNotFound) {
 			return err
 		}
 		if a, refusal = do(tx.Context()); refusal != nil {
 			return refusal
 		}
-		sealed, err := s.db.Seal(lock.Seal(nil, nil, a.Body, nil))
+		sealed, err := s.db.Seal(aead.Seal(nil, nil, a.Body, nil))
 		if err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ func (s *Store) AnswerOnce(ctx context.Context, key, request []byte, window time
 		return a, err
 	}
 	// The failure may be that another node has just answered the same request.
-	if first, err := s.storedAnswer(s.db.Read(ctx), key, request, lock); !errors.Is(err, ErrNotFound) {
+	if first, err := s.storedAnswer(s.db.Read(ctx), key, request, aead); !errors.Is(err, ErrNotFound) {
 		return first, err
 	}
 	if refusal != nil {
@@ -63,7 +63,7 @@ func (s *Store) AnswerOnce(ctx context.Context, key, request []byte, window time
 	return a, err
 }
 
-func (s *Store) storedAnswer(q database.Querier, key, request []byte, lock cipher.AEAD) (a Answer, err error) {
+func (s *Store) storedAnswer(q database.Querier, key, request []byte, aead cipher.AEAD) (a Answer, err error) {
 	var first []byte
 	err = q.Get(`SELECT request, status, body FROM answers WHERE key = ? AND expires > ?`, key, s.now()).Scan(&first, &a.Status, &a.Body)
 	if err != nil {
@@ -73,7 +73,7 @@ func (s *Store) storedAnswer(q database.Querier, key, request []byte, lock ciphe
 		return a, ErrKeyReused
 	}
 	if a.Body, err = s.db.Unseal(a.Body); err == nil {
-		a.Body, err = lock.Open(nil, nil, a.Body, nil)
+		a.Body, err = aead.Open(nil, nil, a.Body, nil)
 	}
 	return a, err
 }

@@ -111,5 +111,6 @@ func (s *Store) lockApplication(tx *database.Tx, id outbound.ID) error {
 	return tx.Get(`SELECT id FROM applications WHERE id = ?`+s.db.ForUpdate(), id).Scan(&id)
 }
 
-// wallNow is the time for people, as exact as it is stored.
+// wallNow returns the wall clock's time, to the millisecond as it is stored. It is for timestamps that
+// people read.
 func wallNow() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

@@ -41,9 +41,9 @@ func (s *Store) PublishBatch(ctx context.Context, batch []*Publication) error {
 // rowBytes is what the row of a message or a delivery counts for in the size of a write.
 const rowBytes = 512
 
-// writeSize counts rows beside payloads. By their payloads alone, hundreds of
-// batches of tiny messages could share one transaction, which would then run out
-// of time. An application that is not in the cache counts as having one endpoint.
+// writeSize estimates a batch's size in bytes, counting its rows as well as its payloads. By their payloads
+// alone, hundreds of batches of tiny messages could share one transaction, which would then run out of
+// time. An application that is not in the cache counts as having one endpoint.
 func (s *Store) writeSize(batch []*Publication) int {
 	rows := 0
 	for _, p := range batch {
@@ -63,8 +63,8 @@ func payloadBytes(batch []*Publication) (total int) {
 	return total
 }
 
-// publishBatch looks for refusals before it writes, because a failure after a
-// write has the other publishers' part of the transaction done again.
+// publishBatch checks the whole batch before it writes any of it. A failure after a write rolls back the
+// shared transaction, and the other publishers' writes in it have to be made again.
 func (s *Store) publishBatch(tx *database.Tx, batch []*Publication) error {
 	for _, p := range batch {
 		p.Message.ID, p.taken = 0, false
@@ -100,8 +100,8 @@ func (s *Store) publishBatch(tx *database.Tx, batch []*Publication) error {
 	return nil
 }
 
-// checkBatch returns the publications that are no repeats, and those of them
-// that have a key by its hash. It gives a repeat of a stored message that one's id.
+// checkBatch returns the publications that are not repeats, and a map of those by the hash of their
+// idempotency key. A repeat of a stored message is given that message's id.
 func (s *Store) checkBatch(tx *database.Tx, batch []*Publication) (fresh []*Publication, firstWithKey map[string]*Publication, err error) {
 	type event struct {
 		application outbound.ID

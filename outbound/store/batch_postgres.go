@@ -76,7 +76,8 @@ func (s *Store) loadRecipients(tx *database.Tx, batch []*Publication) error {
 	return nil
 }
 
-// readRecipients takes what is known, or nil, for each id or uid, and returns those that exist.
+// readRecipients reads several applications with their endpoints. known has, for each id or uid, the cached
+// recipient or nil. Those that do not exist are left out of the result.
 func (s *Store) readRecipients(tx *database.Tx, known map[string]*recipient, changes int64) (map[string]*recipient, error) {
 	var ids []outbound.ID
 	var uids []string

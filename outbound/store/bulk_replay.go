@@ -43,7 +43,8 @@ func (f *ReplayFilter) takes(d outbound.Delivery) bool {
 	return slices.Contains(f.states(), d.State) && (d.State != outbound.Pending || d.Tries > 0)
 }
 
-// span ends at the present, or a replay would follow the publishers and send each new message twice.
+// span returns the range of message ids to replay. It ends at the present, or the replay would keep up with
+// new messages and send each of them twice.
 func (f *ReplayFilter) span() paging.Span {
 	from, until := publishedBetween(f.Since, f.Until)
 	return paging.Span{From: from, Until: min(until, timeid.New())}

@@ -29,7 +29,8 @@ func (s *Store) Declare(ctx context.Context, settings *outbound.Settings) error 
 	return s.declareRetention(ctx, settings.Retention)
 }
 
-// declareNotify leaves alone what other configs have declared.
+// declareNotify stores only the notify endpoint, and leaves alone the endpoints that other configs have
+// declared.
 func (s *Store) declareNotify(ctx context.Context, settings *outbound.Settings) error {
 	for _, d := range settings.Endpoints {
 		if _, err := s.ensureEndpoint(ctx, d.Application, d.UID, func(e *outbound.Endpoint) { declare(e, d) }); err != nil {
@@ -39,8 +40,9 @@ func (s *Store) declareNotify(ctx context.Context, settings *outbound.Settings) 
 	return s.Withdraw(ctx)
 }
 
-// declareEndpoints returns the endpoints that have deliveries to resume. since
-// is when their config came to the cluster, and zero outside one.
+// declareEndpoints stores a config's endpoints, and disables the declared ones that it lacks. It returns
+// those that have held deliveries to resume. since is when the config came to the cluster, and zero outside
+// one.
 func (s *Store) declareEndpoints(ctx context.Context, declarations []outbound.Declaration, since time.Time) (returned []*outbound.Endpoint, err error) {
 	kept := map[outbound.ID]bool{}
 	for _, d := range declarations {
@@ -114,8 +116,9 @@ func declare(e *outbound.Endpoint, d outbound.Declaration) {
 	}
 }
 
-// ensureEndpoint makes sure of an endpoint, and its application, that shape
-// would leave as it is. shape replaces fields, and changes nothing they refer to.
+// ensureEndpoint creates an endpoint and its application if they are missing, and applies shape to the
+// endpoint. It writes only if that changes something. shape may replace fields, but must not modify the
+// slices or maps in them.
 func (s *Store) ensureEndpoint(ctx context.Context, application, uid string, shape func(*outbound.Endpoint)) (*outbound.Endpoint, error) {
 	app, err := s.Application(ctx, application)
 	if errors.Is(err, ErrNotFound) {

@@ -53,7 +53,7 @@ func insertDelivery(tx *database.Tx, d outbound.Delivery, now int64) {
 	count(tx, d.Endpoint, d.State, 1)
 }
 
-// The "+ 0" keeps both databases to the primary key.
+// The "+ 0" stops both databases from using deliveries_by_state in place of the primary key.
 var swapDeliveries = database.BulkUpdate(
 	`its_message, its_endpoint, old_state, old_tries, old_resends, old_due,
 		new_state, new_tries, new_resends, new_replayed boolean, new_due, new_wake, new_settled`,
@@ -125,15 +125,18 @@ func (s *Store) lockEnabled(tx *database.Tx, endpoint outbound.ID) (application 
 	return application, err
 }
 
-// stopped reports whether an error of lockEnabled is about the endpoint.
-func stopped(err error) bool { return errors.Is(err, ErrDisabled) || errors.Is(err, ErrNotFound) }
+// isDisabledOrDeleted reports whether an error of lockEnabled says that the endpoint is disabled or
+// deleted.
+func isDisabledOrDeleted(err error) bool {
+	return errors.Is(err, ErrDisabled) || errors.Is(err, ErrNotFound)
+}
 
-// Hold holds one batch of what waits for an endpoint that is disabled or
-// deleted, and reports whether more is left. It leaves an enabled one alone.
+// Hold moves one batch of a disabled or deleted endpoint's waiting deliveries to the state Held, and
+// reports whether more are left. It leaves an enabled endpoint alone.
 func (s *Store) Hold(ctx context.Context, endpoint outbound.ID) (more bool, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) (err error) {
 		more = false
-		if _, err = s.lockEnabled(tx, endpoint); stopped(err) {
+		if _, err = s.lockEnabled(tx, endpoint); isDisabledOrDeleted(err) {
 			more, err = s.holdSome(tx, endpoint)
 		}
 		return err

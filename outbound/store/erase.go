@@ -62,11 +62,11 @@ func (s *Store) expunge(tx *database.Tx, application outbound.ID, messages []out
 	if err != nil {
 		return err
 	}
-	told := map[outbound.ID]bool{}
+	notified := map[outbound.ID]bool{}
 	for _, d := range deliveries {
 		s.endWait(tx, d)
-		if _, waits := d.Wake(s.db.Now()); waits && !told[d.Endpoint] {
-			told[d.Endpoint] = true
+		if _, waits := d.Wake(s.db.Now()); waits && !notified[d.Endpoint] {
+			notified[d.Endpoint] = true
 			tx.AfterCommit(func() { s.watcher.DeliveriesChanged(application, d.Endpoint) })
 		}
 	}
@@ -91,7 +91,8 @@ func (s *Store) lockDeliveriesOf(tx *database.Tx, messages []outbound.ID) ([]out
 		selectDeliveries+`WHERE `+s.db.In("message")+` ORDER BY message, endpoint`+s.db.ForUpdate(), database.List(s.db, messages))
 }
 
-// erasePayloads follows lockDeliveriesOf.
+// erasePayloads erases some messages' payloads and the responses to them. The caller has called
+// lockDeliveriesOf.
 func (s *Store) erasePayloads(tx *database.Tx, messages []outbound.ID) error {
 	if len(messages) == 0 {
 		return nil

@@ -7,11 +7,11 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
 )
 
-// formsKept is for how long a form that was acted on is known again.
+// formsKept is for how long a second submission of a form is recognised.
 const formsKept = time.Hour
 
-// NoteFormSent returns the context in which to act on one of the console's forms. The
-// change is stored with the form's key, among the answers, and fails if that is there already.
+// NoteFormSent returns the context in which to act on one of the console's forms. A write with that context
+// also stores the form's key in the table answers, and so fails if the form was submitted before.
 func (s *Store) NoteFormSent(ctx context.Context, key []byte) context.Context {
 	return database.WithCompanion(ctx, func(tx *database.Tx) error {
 		nothing, err := s.db.Seal([]byte{})

@@ -41,13 +41,14 @@ type endpointHealth struct {
 	disable outbound.DisabledReason
 }
 
-// loadHealth costs one query while all is well.
+// loadHealth reads and locks the endpoints that have a failure among the outcomes or an outage. If there
+// are none, it costs one query.
 func (s *Store) loadHealth(tx *database.Tx, outcomes []*Outcome) (health, error) {
-	all, troubled := map[outbound.ID]bool{}, map[outbound.ID]bool{}
+	all, failing := map[outbound.ID]bool{}, map[outbound.ID]bool{}
 	for _, o := range outcomes {
 		all[o.Endpoint.ID] = true
 		if !o.Result.Succeeded() {
-			troubled[o.Endpoint.ID] = true
+			failing[o.Endpoint.ID] = true
 		}
 	}
 	outages := map[outbound.ID]outbound.Outage{}
@@ -56,11 +57,11 @@ func (s *Store) loadHealth(tx *database.Tx, outcomes []*Outcome) (health, error)
 		return tx.Query(`SELECT `+outageColumns+`, endpoint FROM outages o WHERE `+s.db.In("endpoint"), func(r database.Row) error {
 			var id outbound.ID
 			outage, err := scanOutage(r, &id)
-			outages[id], troubled[id] = outage, true
+			outages[id], failing[id] = outage, true
 			return err
 		}, database.List(s.db, slices.Collect(maps.Keys(ids))))
 	}
-	if err := readOutages(all); err != nil || len(troubled) == 0 {
+	if err := readOutages(all); err != nil || len(failing) == 0 {
 		return nil, err
 	}
 
@@ -73,9 +74,9 @@ func (s *Store) loadHealth(tx *database.Tx, outcomes []*Outcome) (health, error)
 			err := r.Scan(&id, &e.epoch, &e.owner)
 			h[id] = &e
 			return err
-		}, database.List(s.db, slices.Collect(maps.Keys(troubled))))
+		}, database.List(s.db, slices.Collect(maps.Keys(failing))))
 	if err == nil && s.db.Shared() {
-		err = readOutages(troubled) // as they stand now that no other node can change them
+		err = readOutages(failing) // as they stand now that no other node can change them
 	}
 	for id, e := range h {
 		e.outage = outages[id]
@@ -94,21 +95,21 @@ func (h health) apply(raised []raisedEvent, o *Outcome, policy outbound.HealthPo
 	if e == nil || e.owner != o.Owner || e.epoch != o.Endpoint.Epoch || e.disable != outbound.Enabled {
 		return raised
 	}
-	told := e.outage
+	reported := e.outage
 	var event outbound.EventType
-	e.outage, event, e.disable = policy.Apply(told, o.Step)
-	if e.outage.Failures > told.Failures {
-		if told.Failures == 0 {
+	e.outage, event, e.disable = policy.Apply(reported, o.Step)
+	if e.outage.Failures > reported.Failures {
+		if reported.Failures == 0 {
 			e.outage.Since = o.Attempt.Time()
 		}
 		e.outage.LastCause = o.Result.Summary()
-		told = e.outage
+		reported = e.outage
 	}
 	if event == "" {
 		return raised
 	}
 	return append(raised, raisedEvent{outbound.Event{Type: event, Data: outbound.EventData{
-		LastCause: told.LastCause, FailingSince: told.Since, Failures: told.Failures, DisabledReason: e.disable,
+		LastCause: reported.LastCause, FailingSince: reported.Since, Failures: reported.Failures, DisabledReason: e.disable,
 	}}, o.Endpoint})
 }
 

@@ -21,8 +21,7 @@ type nodeConfig struct {
 	settings *outbound.Settings // nil before Declare and after Withdraw
 	run      configRun
 	inEffect bool // as opposed to superseded by a newer config
-	// checked is the sum of route_changes at which the store last matched the
-	// config, or notChecked.
+	// checked is the sum of route_changes at which the store last matched the config, or notChecked.
 	checked int64
 }
 

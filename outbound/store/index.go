@@ -32,7 +32,8 @@ func (s *Store) withKey(q database.Querier, key []byte, columns string) database
 	})
 }
 
-// firstMessages ends a query for the first n of an application's messages in a span.
+// firstMessages returns the WHERE condition, with ORDER BY and LIMIT, for the first n of an application's
+// messages in a span.
 func (s *Store) firstMessages(application outbound.ID, at paging.Span, n int) (condition string, args []any, err error) {
 	ids, args, err := s.byApplication.Find(int64(application), database.Range{From: at.From, Until: at.Until, Limit: n, Descending: at.Descending})
 	return `id IN (` + ids + `)` + at.OrderBy("id"), append(args, n), err

@@ -27,8 +27,8 @@ type JobQuery struct {
 	Endpoint outbound.ID
 	Except   []outbound.ID // messages
 	Limit    int
-	// Carry is the size up to which a job comes with its content.
-	Carry int
+	// MaxContent is the largest payload, in bytes, that is read together with its job.
+	MaxContent int
 }
 
 // Jobs returns due deliveries, and when the next after them is due: the zero
@@ -60,14 +60,14 @@ func (s *Store) readJobs(ctx context.Context, q JobQuery, condition string, args
 		if job.Delivery, err = scanDelivery(r, &job.Size, &c.ContentType, &c.Trace, &c.Payload); err != nil {
 			return job, err
 		}
-		if job.Size != Deleted && job.Size <= q.Carry {
+		if job.Size != Deleted && job.Size <= q.MaxContent {
 			job.Content = &c
 		}
 		return job, err
 	}, `SELECT `+deliveryColumns+`, coalesce(length(m.payload), -1), coalesce(m.content_type, ''), coalesce(m.trace, ''),
 			CASE WHEN length(m.payload) <= ? THEN m.payload END
 		FROM deliveries d LEFT JOIN messages m ON m.id = d.message
-		WHERE d.endpoint = ? AND `+condition+` LIMIT ?`, slices.Concat([]any{q.Carry, q.Endpoint}, args, []any{q.Limit})...)
+		WHERE d.endpoint = ? AND `+condition+` LIMIT ?`, slices.Concat([]any{q.MaxContent, q.Endpoint}, args, []any{q.Limit})...)
 }
 
 // Content returns what a message's attempts send, or ErrNotFound if it is gone.

@@ -11,9 +11,9 @@ import (
 // MaxPageBytes ends a page early, once its payloads add up to this much.
 const MaxPageBytes = 8 << 20
 
-// leading returns the condition, and its parameter, that the first column of
-// an index is id. Order by that column too. Given a plain "=", PostgreSQL may
-// read all history in the order of the primary key, and discard the rest.
+// leading returns a condition, and its parameter, that says column = id for the first column of an index.
+// The query must order by that column too. Given a plain "=", PostgreSQL may read all history in the order
+// of the primary key, and discard what does not match.
 func (s *Store) leading(column string, id outbound.ID) (condition string, arg any) {
 	if s.db.Shared() {
 		return s.db.In(column), database.List(s.db, []outbound.ID{id})

@@ -32,7 +32,7 @@ type MessageFilter struct {
 	WithContent bool
 }
 
-// keeps is given nil for a message that was removed while the page was read.
+// keeps reports whether a message passes the filter. m is nil if it was removed while the page was read.
 func (f *MessageFilter) keeps(m *MessageRecord) bool {
 	wanted := outbound.Options{EventTypes: f.EventTypes}
 	if f.Channel != "" {
@@ -62,13 +62,19 @@ func scanMessageRecord(r database.Row) (*MessageRecord, error) {
 	return &m, err
 }
 
-// FindMessage finds one of an application's messages by its public id, the
-// webhook-id of one of its deliveries, or else its event id.
-func (s *Store) FindMessage(ctx context.Context, application outbound.ID, ref string) (*MessageRecord, error) {
+// parseMessageRef returns the message that a public id or a webhook-id names, or 0 for any other text.
+func parseMessageRef(ref string) outbound.ID {
 	id := outbound.MessageIDs.Parse(ref)
 	if id == 0 {
 		id, _ = outbound.ParseWebhookID(ref)
 	}
+	return id
+}
+
+// FindMessage finds one of an application's messages by its public id, the
+// webhook-id of one of its deliveries, or else its event id.
+func (s *Store) FindMessage(ctx context.Context, application outbound.ID, ref string) (*MessageRecord, error) {
+	id := parseMessageRef(ref)
 	m, err := scanMessageRecord(s.db.Read(ctx).Get(selectMessageRecords+`WHERE id = ? AND application = ?`, id, application))
 	if errors.Is(err, ErrNotFound) && outbound.ValidName(ref) {
 		return scanMessageRecord(s.db.Read(ctx).Get(selectMessageRecords+`WHERE event_id = ? AND application = ?`, ref, application))

@@ -22,7 +22,7 @@ var ErrNotWaiting = errors.New("the delivery is not waiting")
 // rereadPause is how soon the order is read again, when it waits for a write to the store.
 const rereadPause = 20 * time.Millisecond
 
-// isOrdered reads that one option, which needs no encryption key.
+// isOrdered reports whether an endpoint is ordered. It reads no secrets, and so needs no encryption key.
 func isOrdered(q database.Querier, endpoint outbound.ID) (bool, error) {
 	var options outbound.Options
 	text, err := database.Column[string](q.Get(`SELECT options FROM endpoints WHERE id = ?`, endpoint))
@@ -32,9 +32,9 @@ func isOrdered(q database.Querier, endpoint outbound.ID) (bool, error) {
 	return options.Ordered, err
 }
 
-// newMessageID returns an id above all that wait for those of the endpoints that
-// are ordered. The time alone would not do: the node that stored the last
-// message may have a clock that is ahead, and a clock may be set back.
+// newMessageID returns an id above those of all messages that wait for any ordered endpoint among
+// endpoints. The time alone would not do: the node that stored the last message may have a clock that is
+// ahead, and a clock may be set back.
 func (s *Store) newMessageID(tx *database.Tx, endpoints []*outbound.Endpoint) (outbound.ID, error) {
 	var newest []*outbound.ID
 	var floor outbound.ID
@@ -146,7 +146,7 @@ func sooner(a, b time.Time) time.Time {
 
 // releaseHeld puts one batch of an enabled endpoint's held deliveries back on their schedule.
 func (s *Store) releaseHeld(tx *database.Tx, endpoint outbound.ID) error {
-	if _, err := s.lockEnabled(tx, endpoint); stopped(err) {
+	if _, err := s.lockEnabled(tx, endpoint); isDisabledOrDeleted(err) {
 		return nil
 	} else if err != nil {
 		return err

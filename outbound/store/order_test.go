@@ -20,7 +20,7 @@ func (f *fixture) addOrdered() *outbound.Endpoint {
 
 func (f *fixture) inOrder(e *outbound.Endpoint, except ...outbound.ID) []Job {
 	f.t.Helper()
-	jobs, _, err := f.OrderedJobs(f.t.Context(), JobQuery{Endpoint: e.ID, Except: except, Limit: 1000, Carry: 100})
+	jobs, _, err := f.OrderedJobs(f.t.Context(), JobQuery{Endpoint: e.ID, Except: except, Limit: 1000, MaxContent: 100})
 	f.ok(err)
 	return jobs
 }

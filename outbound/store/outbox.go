@@ -36,8 +36,8 @@ type OutboxRow struct {
 	Refusal   error
 }
 
-// CreateOutbox returns the id of a new outbox. It may be an earlier one that has
-// lost its id, so it begins with all the rows that are remembered of the others.
+// CreateOutbox returns the id of a new outbox. Its table may be one that was known before and has lost its
+// id. So it starts with the Published rows of all other outboxes, and none of those is published twice.
 func (s *Store) CreateOutbox(ctx context.Context) (id outbound.ID, err error) {
 	err = s.db.WriteNew(ctx, func(tx *database.Tx) error {
 		lists, err := database.All(tx, database.Column[string], `SELECT published FROM outboxes`)

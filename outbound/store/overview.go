@@ -88,10 +88,11 @@ const (
 	oldestPending = `SELECT message FROM (SELECT message, state, endpoint, scheduled FROM deliveries
 		WHERE (state, endpoint) >= (1, e.id + 0) ORDER BY state, endpoint, message LIMIT 100) AS oldest
 		WHERE state = 1 AND endpoint = e.id AND NOT scheduled LIMIT 1`
-	// oldestDue stands in where that finds none, and looks among those that are due first.
+	// oldestDue is the fallback when oldestPending finds none. It looks among the deliveries that are due
+	// soonest.
 	oldestDue = `SELECT min(message) FROM (SELECT message, state, scheduled FROM deliveries
 		WHERE endpoint = e.id AND wake IS NOT NULL ORDER BY wake LIMIT 100) AS soonest WHERE state = 1 AND NOT scheduled`
-	// anyRetrying tells whether one of the first has failed.
+	// anyRetrying tells whether one of the oldest pending deliveries has failed.
 	anyRetrying = `EXISTS (SELECT 1 FROM (SELECT state, endpoint, tries FROM deliveries
 		WHERE (state, endpoint) >= (1, e.id + 0) ORDER BY state, endpoint, message LIMIT 100) AS oldest
 		WHERE state = 1 AND endpoint = e.id AND tries > 0)`
@@ -104,8 +105,9 @@ func anyWithPayload(state outbound.State) string {
 		WHERE state = %[1]d AND endpoint = e.id AND (SELECT length(payload) FROM messages WHERE id = message) IS NOT NULL)`, state)
 }
 
-// firstDeliverAt selects the earliest DeliverAt, as those above select. For one that
-// had passed when its message was published it takes that time, which is in the id.
+// firstDeliverAt selects the earliest DeliverAt among endpoint e's 100 soonest scheduled deliveries and
+// resends. A DeliverAt that had already passed at publication counts as the time of publication, which is
+// in the id.
 var firstDeliverAt = func() string {
 	epoch := outbound.ID(0).Time()
 	published := fmt.Sprintf(`id / %d + %d`, timeid.FirstAt(epoch.Add(time.Millisecond)), epoch.UnixMilli())
@@ -154,8 +156,8 @@ type Summary struct {
 	// that are not failing: those that are get few connections on purpose.
 	Overdue         time.Duration
 	Failing, Broken int
-	// Of the other enabled endpoints, Retrying ones have a delivery that is being
-	// retried, and Missing ones have some that nothing will send unless asked.
+	// Among the enabled endpoints that are not failing, Retrying counts those with a delivery that is being
+	// retried, and Missing those with held or abandoned deliveries that can be recovered.
 	Retrying, Missing int
 }
 

@@ -84,7 +84,7 @@ func (s *Store) stillToBeSent(tx *database.Tx, messages []outbound.ID) (map[outb
 	return needed, err
 }
 
-// removeExpiries follows a statement that may have removed some messages.
+// removeExpiries deletes the payload_expiries rows of those of some messages that no longer exist.
 func (s *Store) removeExpiries(tx *database.Tx, messages []outbound.ID) {
 	if len(messages) > 0 {
 		tx.Exec(`DELETE FROM payload_expiries WHERE `+s.db.In("message")+`

@@ -28,8 +28,8 @@ type Publication struct {
 	taken bool
 }
 
-// An IdempotencyKey is kept with its message, and so for no
-// longer than that.
+// An IdempotencyKey makes a repeated publication store nothing. It is kept in its message's row, and so
+// lasts for Window or until the message is removed.
 type IdempotencyKey struct {
 	// Hash is that of the key and its scope.
 	Hash []byte
@@ -64,8 +64,8 @@ func (s *Store) Publish(ctx context.Context, p *Publication) (repeat bool, err e
 		if conflict := errors.Is(err, database.ErrConflict) || err == nil && p.taken; !conflict {
 			return false, err
 		}
-		// What neither of these explains is a key that had run out, or an id
-		// that another node chose too.
+		// If the conflict is neither a repeat nor a taken event id, then the key had expired or another node chose
+		// the same message id, and the next try can succeed.
 		if repeat, err = s.findRepeat(ctx, p); repeat || err != nil {
 			return repeat, err
 		}

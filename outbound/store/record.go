@@ -50,7 +50,7 @@ func (s *Store) Record(ctx context.Context, outcomes []*Outcome, policy outbound
 			}
 			isErased := slices.Contains(erased, o.Sent.Message)
 			if isErased {
-				// It is read again, as a later outcome may have moved it on.
+				// It is read again, as a later outcome may have changedMeanwhile it on.
 				d, err := s.lockDelivery(tx, o.Sent.Message, o.Sent.Endpoint)
 				if err != nil {
 					return err
@@ -72,22 +72,23 @@ func (s *Store) Record(ctx context.Context, outcomes []*Outcome, policy outbound
 	return events, err
 }
 
-// advance moves each delivery on. Most are as they were sent, and need no reading.
+// advance stores each delivery's state after its attempt. Most rows are unchanged since the attempt began,
+// so it tries a compare-and-swap first, and reads only the rows that this misses.
 func (s *Store) advance(tx *database.Tx, outcomes []*Outcome) error {
 	now := s.now()
 	settle := func(o *Outcome, was outbound.Delivery) {
 		o.After, o.Removed = o.Apply(was), false
 		o.abandoned = o.After.State == outbound.Abandoned && was.State != outbound.Abandoned
 	}
-	var moved []*Outcome
+	var changedMeanwhile []*Outcome
 	for _, o := range outcomes {
 		settle(o, o.Sent)
-		swapDelivery(tx, o.Sent, o.After, now, func() { moved = append(moved, o) })
+		swapDelivery(tx, o.Sent, o.After, now, func() { changedMeanwhile = append(changedMeanwhile, o) })
 	}
 	if err := tx.Flush(); err != nil {
 		return err
 	}
-	for _, o := range moved {
+	for _, o := range changedMeanwhile {
 		d, err := s.lockDelivery(tx, o.Sent.Message, o.Sent.Endpoint)
 		switch {
 		case errors.Is(err, ErrNotFound):
@@ -120,7 +121,7 @@ func insertAttempt(tx *database.Tx, o *Outcome, erased bool) {
 		int64(o.Result.Status), string(o.Result.Cause), o.Result.Duration.Milliseconds(), o.Endpoint.URL, response, location)
 }
 
-// A raisedEvent is an event that lacks what it says of its endpoint.
+// A raisedEvent is an event whose application and endpoint fields are yet to be filled in, by raise.
 type raisedEvent struct {
 	outbound.Event
 	endpoint *outbound.Endpoint

@@ -63,7 +63,7 @@ func (s *Store) resumeBatch(ctx context.Context, e *outbound.Endpoint) (more boo
 		tx.AfterCommit(func() { s.watcher.Due(e.Application, e.ID) })
 		return err
 	})
-	if stopped(err) {
+	if isDisabledOrDeleted(err) {
 		return false, nil
 	}
 	return len(messages) == batchSize, err

@@ -17,13 +17,13 @@ const (
 	// expiryLock keeps nodes from erasing the same payloads.
 	expiryLock = 0x657870697279 // "expiry"
 	tasksKept  = 24 * time.Hour
-	// sweepPause follows a batch that has caught up. On a busy node the history then goes in
-	// small batches, for which publishers hardly wait, and new messages take the freed pages at once.
+	// sweepPause is the wait after a batch that left nothing to remove. On a busy node history is then removed
+	// in small batches, for which publishers hardly wait, and new messages take the freed pages at once.
 	sweepPause = 15 * time.Millisecond
 )
 
-// RemoveOld removes one batch of the history that retention has let go, and
-// returns how long it can wait before the next.
+// RemoveOld removes one batch of the history that is older than the retention, and returns how long it can
+// wait before the next.
 func (s *Store) RemoveOld(ctx context.Context) (wait time.Duration, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		wait = time.Second
@@ -82,14 +82,14 @@ func removeDeliveries(tx *database.Tx, deliveries []outbound.Delivery) {
 	}
 }
 
-// RemoveExpired removes one batch of each smaller thing that has had its day,
-// and reports whether more may be left.
+// RemoveExpired removes one batch of expired rows from each of the tables in expiries, such as tokens and
+// stored answers, and reports whether more may be left.
 func (s *Store) RemoveExpired(ctx context.Context) (more bool, err error) {
-	// What is dated by the wall clock goes only once both clocks agree.
+	// Rows that are dated by the wall clock are removed only once the steady clock has passed that time too.
 	return s.removeExpired(ctx, time.UnixMilli(min(s.now(), time.Now().UnixMilli())))
 }
 
-// An expiry is the rows of one table that have had their day.
+// An expiry selects the expired rows of one table.
 type expiry struct {
 	table, key, condition string
 	args                  []any

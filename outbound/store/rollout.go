@@ -56,9 +56,9 @@ type configRun struct {
 func (r configRun) silent(now time.Time) bool { return now.Sub(r.seen) > silenceLimit }
 func (r configRun) alive(now time.Time) bool  { return r.state == runActive && !r.silent(now) }
 
-// configSince returns the since of a config that a node is loading. A config
-// that the cluster knows keeps its place, so a restart does not make it new. A
-// reload is deliberate, and does make a config new if reloads had replaced it.
+// configSince returns when a config that a node is loading counts as having come to the cluster. A config
+// that the cluster knows keeps its time, so a restart does not make it the newest. A reload is deliberate:
+// going back to a config that reloads had replaced does make it the newest.
 func configSince(digest []byte, reload bool, runs []configRun, now time.Time) time.Time {
 	var known time.Time
 	fresh := now.Truncate(time.Millisecond)

@@ -16,8 +16,9 @@ type recipient struct {
 	id        outbound.ID
 	uid       string
 	endpoints []*outbound.Endpoint
-	// The endpoints are current while the application's row has this version,
-	// which is never used twice. All of it is while route_changes has this sum.
+	// version is the application's column routes, which gets a new value with each change to its endpoints.
+	// changes is the sum of route_changes, which grows with each change to any application or endpoint. While
+	// that sum is the same, the whole recipient is current.
 	version outbound.ID
 	changes int64
 }
@@ -45,15 +46,16 @@ func stateOfRoutes(tx *database.Tx, load func() (int64, error)) (routeState, err
 	})
 }
 
-// routesChanged follows each write to an application or an endpoint.
+// routesChanged invalidates every node's cached recipients. It must follow each write to an application or
+// an endpoint.
 func routesChanged(tx *database.Tx) {
 	tx.Add(routeChanges, 0, 0, 0, 1)
 	tx.ForgetMemos()
 	_, _ = stateOfRoutes(tx, func() (int64, error) { return uncommitted, nil })
 }
 
-// destination finds an application, and tells since when it is known to be
-// current. While nothing changes, that takes one query for a group of writes.
+// recipient returns an application with its endpoints, and the time at which it was known to be current.
+// While no application or endpoint changes, that takes one query for a whole transaction.
 func (s *Store) recipient(tx *database.Tx, ref string) (*recipient, time.Time, error) {
 	state, err := stateOfRoutes(tx, func() (int64, error) { return sumRouteChanges(tx) })
 	known, _ := s.recipients.Get(ref)

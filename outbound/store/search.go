@@ -22,10 +22,7 @@ func (s *Store) SearchMessages(ctx context.Context, ref string, p paging.Page) (
 	if !outbound.ValidName(ref) {
 		return paging.List[*MessageRecord]{Done: true}, nil
 	}
-	id := outbound.MessageIDs.Parse(ref)
-	if id == 0 {
-		id, _ = outbound.ParseWebhookID(ref)
-	}
+	id := parseMessageRef(ref)
 	list, err = paging.ByID(outbound.ApplicationIDs, paging.Window{}, func(m *MessageRecord) outbound.ID { return m.Application },
 		func(at paging.Span, n int) ([]*MessageRecord, error) {
 			return database.All(s.db.Read(ctx), scanMessageRecord, selectMessageRecords+

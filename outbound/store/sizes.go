@@ -20,8 +20,8 @@ func (s *Store) storedSizes(q database.Querier, messages []outbound.ID) (map[out
 	}, database.List(s.db, messages))
 }
 
-// withinBatchBytes returns the first of some items, as many as one transaction
-// may delete or rewrite the messages of, and at least one.
+// withinBatchBytes returns the leading items whose messages add up to at most database.BatchBytes, which is
+// what one transaction may delete or rewrite. It returns at least one.
 func withinBatchBytes[T any](s *Store, tx *database.Tx, items []T, message func(T) outbound.ID) ([]T, error) {
 	if len(items) <= 1 {
 		return items, nil

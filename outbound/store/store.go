@@ -1,6 +1,8 @@
-// Package store keeps applications, endpoints, messages, deliveries and
-// attempts in SQLite or PostgreSQL. It trusts its callers to have checked the
-// form of what they give it, and who asks.
+// Package store keeps applications, endpoints, messages, deliveries and attempts in SQLite or PostgreSQL.
+// It trusts its callers to have validated their input and checked permissions.
+//
+// Start at Store.Publish (publish.go), which stores a message. Store.Jobs (jobs.go) reads what is due, and
+// Store.Record (record.go) stores how each attempt ended.
 package store
 
 import (
@@ -63,7 +65,7 @@ type Store struct {
 	orderCursors sync.Map
 }
 
-// New returns a Store on db, which on SQLite has one at a time. It can read and
+// New returns a Store on db. A SQLite database must have only one Store at a time. The Store can read and
 // write secrets after db.UseKeys.
 func New(db *database.DB, watcher Watcher) *Store {
 	cache, _ := lru.New[string, *recipient](cachedRecipients) // fails only on a size below 1

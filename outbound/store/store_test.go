@@ -114,7 +114,7 @@ func (f *fixture) publishMany(eventType string, n int) (last outbound.ID) {
 
 func (f *fixture) due(e *outbound.Endpoint) []Job {
 	f.t.Helper()
-	jobs, _, err := f.Jobs(f.t.Context(), JobQuery{Endpoint: e.ID, Limit: 10000, Carry: 100})
+	jobs, _, err := f.Jobs(f.t.Context(), JobQuery{Endpoint: e.ID, Limit: 10000, MaxContent: 100})
 	f.ok(err)
 	return jobs
 }

@@ -16,7 +16,8 @@ type Progress struct {
 	Lost int64
 }
 
-// Progress reads an index of those that have not arrived, so it costs less as the task goes on.
+// Progress returns how far a replay's deliveries have come. It reads an index of those that have not
+// arrived, so it costs less as the task goes on.
 func (s *Store) Progress(ctx context.Context, t Task) (Progress, error) {
 	p := Progress{Arrived: t.Done}
 	err := s.db.Read(ctx).Query(`SELECT state, replayed, count(*) FROM deliveries WHERE task = ? AND state <> 0 GROUP BY state, replayed`,

@@ -149,11 +149,11 @@ func (s *Store) RunTask(ctx context.Context) (found bool, err error) {
 	return found, err
 }
 
-// replaySome only ever moves on, so a delivery that is abandoned again while
-// the task runs is not sent a second time.
+// replaySome does one batch of a replay. The task's position only moves forward, so a delivery that is
+// abandoned again while the task runs is not sent a second time.
 func (s *Store) replaySome(tx *database.Tx, t *Task) error {
 	application, err := s.lockEnabled(tx, t.Subject)
-	if stopped(err) {
+	if isDisabledOrDeleted(err) {
 		t.Status = Failed
 		return nil
 	} else if err != nil {
@@ -164,7 +164,7 @@ func (s *Store) replaySome(tx *database.Tx, t *Task) error {
 	case BulkReplay:
 		lockNext = s.nextToBulkReplay
 	case RetryNow:
-		lockNext, plan = s.nextToRetry, outbound.Delivery.Hastened
+		lockNext, plan = s.nextToRetry, outbound.Delivery.RetriedNow
 	}
 	found, err := lockNext(tx, t)
 	if err != nil {
@@ -213,7 +213,8 @@ func (s *Store) nextToRecover(tx *database.Tx, t *Task) (found []outbound.Delive
 
 // nextToRetry locks the next deliveries of a RetryNow task, and moves it past them.
 func (s *Store) nextToRetry(tx *database.Tx, t *Task) ([]outbound.Delivery, error) {
-	// Those published since have had no time to fail, and the task must not follow the publishers.
+	// The task stops at messages published after it began: they have had no time to fail, and it would
+	// otherwise never end.
 	found, err := lockDeliveries(tx, s.db.ForUpdate(), `endpoint = ? AND state = ? AND message >= ? AND message < ? ORDER BY message`,
 		t.Subject, outbound.Pending, t.position, min(t.until, t.ID))
 	if len(found) < batchSize {

@@ -49,8 +49,8 @@ func (s *Store) DeleteToken(ctx context.Context, hash []byte) error {
 	})
 }
 
-// ExpireTokens has an application's tokens expire within a while: those of the
-// given sessions, or without any, all.
+// ExpireTokens makes an application's tokens expire no later than within from now. It covers the tokens of
+// the given sessions, or all if none is given.
 func (s *Store) ExpireTokens(ctx context.Context, application outbound.ID, sessions []string, within time.Duration) error {
 	const expire = `UPDATE tokens SET expires = ? WHERE expires > ? AND application = ?`
 	var at int64 // at once, whatever another node's clock says

@@ -224,21 +224,21 @@ func TestAccessesAreBoundedInNumberAndTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := newClient(t, nil)
 		use := func(id outbound.ID) {
-			if _, err := c.accesses.get(&outbound.Endpoint{ID: id}, c.newAccess); err != nil {
+			if _, err := c.ownTransports.get(&outbound.Endpoint{ID: id}, c.newEndpointTransport); err != nil {
 				t.Fatal(err)
 			}
 		}
-		for id := range outbound.ID(maxAccesses + 10) {
+		for id := range outbound.ID(maxEndpointTransports + 10) {
 			use(id)
 		}
-		if n := c.accesses.byEndpoint.Len(); n != maxAccesses {
+		if n := c.ownTransports.byEndpoint.Len(); n != maxEndpointTransports {
 			t.Errorf("%d are kept", n)
 		}
-		time.Sleep(accessLinger - 1)
+		time.Sleep(endpointTransportTTL - 1)
 		use(100)
 		time.Sleep(time.Nanosecond)
-		if synctest.Wait(); c.accesses.byEndpoint.Len() != 1 || !c.accesses.byEndpoint.Contains(100) {
-			t.Errorf("after an hour, %d are kept", c.accesses.byEndpoint.Len())
+		if synctest.Wait(); c.ownTransports.byEndpoint.Len() != 1 || !c.ownTransports.byEndpoint.Contains(100) {
+			t.Errorf("after an hour, %d are kept", c.ownTransports.byEndpoint.Len())
 		}
 	})
 }

@@ -13,18 +13,18 @@ import (
 )
 
 const (
-	// maxAccesses is for how many endpoints a Client keeps connections and a token of their own.
-	maxAccesses = 4096
-	// accessLinger is how long those are kept after the last attempt. It also ends
-	// them for an endpoint that another node has deleted.
-	accessLinger = time.Hour
+	// maxEndpointTransports is for how many endpoints a Client keeps connections and a token of their own.
+	maxEndpointTransports = 4096
+	// endpointTransportTTL is how long an endpointTransport is kept after its last attempt. That also removes
+	// the one of an endpoint that another node has deleted.
+	endpointTransportTTL = time.Hour
 )
 
-// An access is the connections and the token of one endpoint that has its own TLS,
-// OAuth or timeout. No other endpoint uses them, not even one with the same settings.
-type access struct {
+// An endpointTransport is the connections and the OAuth token of one endpoint that has its own TLS, OAuth
+// or timeout. No other endpoint uses them, not even one with the same settings.
+type endpointTransport struct {
 	// madeFor and oauth are the settings that it was made from.
-	madeFor accessSettings
+	madeFor transportSettings
 	oauth   outbound.OAuth
 
 	pool *pool
@@ -33,22 +33,22 @@ type access struct {
 	unused *time.Timer
 }
 
-type accessSettings struct {
+type transportSettings struct {
 	kind    outbound.Kind
 	url     string
 	timeout time.Duration
 	tls     outbound.TLS
 }
 
-func accessSettingsOf(e *outbound.Endpoint) accessSettings {
-	return accessSettings{e.Kind, e.URL, e.Timeout, e.Secrets.TLS}
+func transportSettingsOf(e *outbound.Endpoint) transportSettings {
+	return transportSettings{e.Kind, e.URL, e.Timeout, e.Secrets.TLS}
 }
 
-func (a *access) fits(e *outbound.Endpoint) bool {
-	return a.madeFor == accessSettingsOf(e) && a.oauth.Equal(e.Secrets.OAuth)
+func (a *endpointTransport) fits(e *outbound.Endpoint) bool {
+	return a.madeFor == transportSettingsOf(e) && a.oauth.Equal(e.Secrets.OAuth)
 }
 
-func (c *Client) newAccess(e *outbound.Endpoint) (*access, error) {
+func (c *Client) newEndpointTransport(e *outbound.Endpoint) (*endpointTransport, error) {
 	own, config := e.Secrets.TLS, c.tlsConfig(new(tls.Certificate))
 	if own.ClientKey != "" {
 		pair, err := own.KeyPair()
@@ -60,7 +60,7 @@ func (c *Client) newAccess(e *outbound.Endpoint) (*access, error) {
 	dialer := *c.dialer(e.Kind)
 	dialer.Timeout = c.timeout(e)
 
-	a := &access{madeFor: accessSettingsOf(e), oauth: e.Secrets.OAuth}
+	a := &endpointTransport{madeFor: transportSettingsOf(e), oauth: e.Secrets.OAuth}
 	if !a.oauth.IsZero() {
 		// A private receiver often has a public token server, which the system's authorities vouch for.
 		tokenConfig := config.Clone()
@@ -108,22 +108,22 @@ func (t tokenTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.pool.send(req, negotiated)
 }
 
-// An accessCache has the access of each endpoint that has lately needed one.
-type accessCache struct {
+// A transportCache has the endpointTransport of each endpoint that has lately needed one.
+type transportCache struct {
 	mu         sync.Mutex
-	byEndpoint *simplelru.LRU[outbound.ID, *access]
+	byEndpoint *simplelru.LRU[outbound.ID, *endpointTransport]
 }
 
-func newAccessCache() *accessCache {
-	byEndpoint, _ := simplelru.NewLRU(maxAccesses, func(_ outbound.ID, a *access) { // fails only for a size below 1
+func newTransportCache() *transportCache {
+	byEndpoint, _ := simplelru.NewLRU(maxEndpointTransports, func(_ outbound.ID, a *endpointTransport) { // fails only for a size below 1
 		a.unused.Stop()
 		go a.pool.close() // closing a TLS connection writes to it, which can block
 	})
-	return &accessCache{byEndpoint: byEndpoint}
+	return &transportCache{byEndpoint: byEndpoint}
 }
 
-// get returns the access for an endpoint as it now stands, and drops any for earlier settings.
-func (c *accessCache) get(e *outbound.Endpoint, create func(*outbound.Endpoint) (*access, error)) (*access, error) {
+// get returns the transport for an endpoint's present settings, and drops one for earlier settings.
+func (c *transportCache) get(e *outbound.Endpoint, create func(*outbound.Endpoint) (*endpointTransport, error)) (*endpointTransport, error) {
 	if a := c.keep(e, nil); a != nil {
 		return a, nil
 	}
@@ -134,29 +134,30 @@ func (c *accessCache) get(e *outbound.Endpoint, create func(*outbound.Endpoint) 
 	return c.keep(e, made), nil
 }
 
-// keep returns the access that fits an endpoint. If there is none, it adds and returns made, which may be nil.
-func (c *accessCache) keep(e *outbound.Endpoint, made *access) *access {
+// keep returns the cached transport that fits an endpoint. If there is none, it adds and returns made,
+// which may be nil.
+func (c *transportCache) keep(e *outbound.Endpoint, made *endpointTransport) *endpointTransport {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if a, ok := c.byEndpoint.Get(e.ID); ok && a.fits(e) {
-		a.unused.Reset(accessLinger)
+		a.unused.Reset(endpointTransportTTL)
 		return a
 	}
 	if id := e.ID; made != nil {
-		made.unused = time.AfterFunc(accessLinger, func() { c.forget(id) })
+		made.unused = time.AfterFunc(endpointTransportTTL, func() { c.forget(id) })
 		c.byEndpoint.Remove(id)
 		c.byEndpoint.Add(id, made)
 	}
 	return made
 }
 
-func (c *accessCache) forget(endpoint outbound.ID) {
+func (c *transportCache) forget(endpoint outbound.ID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.byEndpoint.Remove(endpoint)
 }
 
-func (c *accessCache) clear() {
+func (c *transportCache) clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.byEndpoint.Purge()
