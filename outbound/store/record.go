@@ -50,7 +50,7 @@ func (s *Store) Record(ctx context.Context, outcomes []*Outcome, policy outbound
 			}
 			isErased := slices.Contains(erased, o.Sent.Message)
 			if isErased {
-				// It is read again, as a later outcome may have changedMeanwhile it on.
+				// It is read again, as a later outcome may have changed it.
 				d, err := s.lockDelivery(tx, o.Sent.Message, o.Sent.Endpoint)
 				if err != nil {
 					return err
