@@ -30,8 +30,12 @@ func CheckPostgresURL(url string) error {
 	return err
 }
 
-// ParsePostgresURL reads a URL, and gives connecting a timeout. Its error does not repeat the URL.
+// ParsePostgresURL parses a connection string, and sets a connect timeout if it has none. Its error does not repeat the URL.
 func ParsePostgresURL(url string) (*pgxpool.Config, error) {
+	if hasMisplacedAt(url) {
+		return nil, errors.New("the URL has an '@' out of place: percent-encode the password, the user, the database and the options, " +
+			"with %40 for '@' and %2F for '/'")
+	}
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("the URL cannot be read: write postgres://user:password@host/database, " +
@@ -41,6 +45,34 @@ func ParsePostgresURL(url string) (*pgxpool.Config, error) {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
 	return config, nil
+}
+
+// hasMisplacedAt reports whether an '@' in a URL suggests that pgx would take part of the password for the host,
+// the database or an option's name, all of which appear in errors and logs. Like libpq, and unlike net/url,
+// pgx ends the credentials at the first '@', and finds none if a '/' comes before that.
+func hasMisplacedAt(url string) bool {
+	scheme, all, _ := strings.Cut(url, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
+		return false // the keyword=value form
+	}
+	rest := all
+	if credentials, after, found := strings.Cut(all, "@"); found && !strings.Contains(credentials, "/") {
+		if user, _, _ := strings.Cut(credentials, ":"); strings.Contains(user, "?") && strings.Contains(user, "=") {
+			return true // in "host?user=me@server&password=x", all that follows the '@' would be the host
+		}
+		rest = after
+	}
+	hostAndDatabase, query, _ := strings.Cut(rest, "?")
+	// A password follows a ':', so an '@' with none before it cannot be the end of one.
+	if at := strings.LastIndex(hostAndDatabase, "@"); at >= 0 && strings.Contains(all[:len(all)-len(rest)+at], ":") {
+		return true
+	}
+	for option := range strings.SplitSeq(query, "&") {
+		if name, _, _ := strings.Cut(option, "="); strings.Contains(name, "@") {
+			return true
+		}
+	}
+	return false
 }
 
 func postgresConfig(url string) (*pgxpool.Config, error) {
@@ -122,8 +154,8 @@ func (db *DB) join(ctx context.Context, e *postgresEngine) error {
 	return nil
 }
 
-// serverAway tells a server that is down, starting or full from one that
-// refuses us, which waiting will not change.
+// serverAway reports whether an error means that the server is down, starting or out of resources. It is false if
+// the server refuses the connection for a reason that waiting will not change, such as a wrong password.
 func serverAway(err error) bool {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		class := e.Code[:min(2, len(e.Code))]
