@@ -5,12 +5,13 @@ import (
 	"sync/atomic"
 )
 
-// A companion is a write that goes with a change which other code makes.
+// A companion is a write, such as an audit entry, that is committed together with a change which other code makes.
 type companion struct {
 	write     func(*Tx) error
 	outer     *companion
 	committed atomic.Bool
-	// writtenBy is the transaction that has it, and may yet be undone. Only the writer uses it.
+	// writtenBy is the open transaction that runs this write, and may yet be rolled back. Only the writer's goroutine
+	// uses it.
 	writtenBy *Tx
 }
 
@@ -35,7 +36,7 @@ func withCompanions(ctx context.Context, f func(*Tx) error) func(*Tx) error {
 		return f
 	}
 	return func(tx *Tx) error {
-		// A Write inside f leaves them to this one, so that they see all that f has done.
+		// The companions are reserved before f runs, so that a Write nested in f does not run them before f has finished.
 		var own []*companion
 		for c := innermost; c != nil; c = c.outer {
 			if !c.committed.Load() && c.writtenBy != tx {
@@ -47,7 +48,7 @@ func withCompanions(ctx context.Context, f func(*Tx) error) func(*Tx) error {
 		changed := tx.job.writes > before
 		for _, c := range own {
 			if err == nil && changed {
-				err = c.write(tx)
+				err = tx.withAuditRoom(c.write)
 				tx.AfterCommit(func() { c.committed.Store(true) })
 			} else {
 				c.writtenBy = nil

@@ -19,7 +19,7 @@ const minReserve, maxReserve = 4 << 20, 256 << 20
 // freeSpace is replaced by tests.
 var freeSpace = diskspace.Free
 
-// space is how an SQLite database stands on its volume, in bytes.
+// space is the disk usage of an SQLite database and the free space on its volume, in bytes.
 //
 // Even to delete, SQLite has to write its log, and then to grow the file by all
 // that the log adds. So a store that took the last byte could never give one
@@ -27,7 +27,8 @@ var freeSpace = diskspace.Free
 //
 //	room below the reserve    new work is refused
 //	below a half of it        history is left out
-//	at three eighths of it    the file may not grow; the rest is for the log
+//	at three eighths of it    the file grows only for the audit entries of changes
+//	at 11/32 of it            the file may not grow; the rest is for the log
 type space struct {
 	free           int64 // on the volume
 	file, logFile  int64 // the sizes of the two files
@@ -45,8 +46,8 @@ func (s space) logLimit() int64 { return min(s.reserve()/4, maxLogSize) }
 // room is the capacity that holds no data, and no log beyond the log's limit.
 func (s space) room() int64 { return s.capacity() - s.used - max(s.logFile-s.logLimit(), 0) }
 
-// missing is what the volume lacks for the file to take in the log. The reserve
-// keeps that at nothing, unless another program has filled the volume.
+// missing is how much more free space a checkpoint needs to copy the log into the file. Thanks to the reserve it
+// is 0, unless another program has filled the volume.
 func (s space) missing() int64 { return max(s.used+s.unused-s.file-s.free, 0) }
 
 func (s space) low() bool { return s.room() < s.reserve() || s.missing() > 0 }
@@ -66,9 +67,38 @@ func (s space) takesHistory(bytes int64) bool { return s.room()-2*bytes >= s.res
 // in both the log and the file, and for that it may dip into the reserve.
 func (s space) admits(bytes int64) bool { return !s.low() && s.room()-2*bytes >= s.reserve()*3/4 }
 
-func (s space) maxPages() int64 {
+// maxPages is the most pages that the file may have. It leaves three eighths of the reserve free.
+func (s space) maxPages() int64 { return s.pagesLeaving(s.reserve() * 3 / 8) }
+
+// maxPagesForAudit is maxPages for audit entries, which may take a further 1/32 of the reserve.
+func (s space) maxPagesForAudit() int64 { return s.pagesLeaving(s.reserve() * 11 / 32) }
+
+func (s space) pagesLeaving(free int64) int64 {
 	const sqliteMost = math.MaxUint32 - 1
-	return min(max((s.capacity()-s.reserve()*3/8)/pageSize, 1), sqliteMost)
+	return min(max((s.capacity()-free)/pageSize, 1), sqliteMost)
+}
+
+// withAuditRoom runs write, which stores the audit entry of a change, with the file's limit raised to
+// maxPagesForAudit. Without that, a delete could fail on a full volume, where it is needed most.
+func (tx *Tx) withAuditRoom(write func(*Tx) error) error {
+	e, ok := tx.group.db.engine.(*sqliteEngine)
+	if !ok || !e.space.low() {
+		return write(tx)
+	}
+	if err := tx.Flush(); err != nil { // rows that are held back must keep to the usual limit
+		return err
+	}
+	e.limitPages(e.space.maxPagesForAudit())
+	defer e.limitPages(e.space.maxPages())
+	if err := write(tx); err != nil {
+		return err
+	}
+	return tx.Flush()
+}
+
+// limitPages sets how many pages the file may grow to. SQLite never sets the limit below the present size.
+func (e *sqliteEngine) limitPages(pages int64) {
+	_ = e.pragma(fmt.Sprintf(`max_page_count = %d`, pages))
 }
 
 func (e *sqliteEngine) measure() (s space, err error) {
@@ -105,7 +135,7 @@ func (e *sqliteEngine) checkSpace() {
 	e.sharedSpace.Store(&s)
 	// On a small volume the log's file may not stay as long as it once was.
 	e.log.truncate = e.log.truncate || s.logLimit() < maxLogSize && s.logFile > s.logLimit()*3/2
-	_ = e.pragma(fmt.Sprintf(`max_page_count = %d`, s.maxPages()))
+	e.limitPages(s.maxPages())
 	// Zeroing a freed page takes a page of log. While there is no room for that,
 	// vacuum.go cuts such pages off the file instead.
 	if s.low() {
@@ -130,15 +160,16 @@ func (tx *Tx) Admit(bytes int) error {
 	return nil
 }
 
-// HasRoomForHistory reports whether a write may add a row, with a value of about this size,
-// that only tells of the past. If not, it leaves that out, so that stored work can still be finished.
+// HasRoomForHistory reports whether there is room for a row of history, such as an attempt, with a value of about
+// this size. If not, the caller leaves the row out, so that the room remains for finishing stored work.
 func (tx *Tx) HasRoomForHistory(bytes int) bool {
 	const rowBytes = 256
 	e, ok := tx.group.db.engine.(*sqliteEngine)
 	if !ok {
 		return true
 	}
-	// One transaction can have more history than lies between half of the reserve and the file's limit.
+	// What this transaction has already admitted counts too, because its history alone could take the file to its
+	// limit.
 	if !e.space.takesHistory(e.admitted + int64(bytes) + rowBytes) {
 		return false
 	}

@@ -203,3 +203,32 @@ func TestARefusalSaysHowMuchRoomTheLogNeeds(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADeleteOnAFullVolumeHasRoomForItsAuditEntry(t *testing.T) {
+	t.Parallel()
+	_, dir := newVolume(t, 8<<20)
+	f := openFixture(t, dir)
+	f.ok(f.exec(0, `INSERT INTO items VALUES (-1, 'a row whose deletion frees no page')`))
+	f.fill(make([]byte, 64<<10))
+	const addPage = `INSERT INTO items (body) VALUES (zeroblob(4000))`
+	for n := 0; f.exec(0, addPage) == nil; n++ {
+		if n > 2000 {
+			t.Fatal("the file never stopped growing")
+		}
+	}
+
+	audited := WithCompanion(t.Context(), func(tx *Tx) error {
+		tx.Exec(`INSERT INTO notes VALUES (1, 1, zeroblob(10000))`)
+		return nil
+	})
+	f.ok(f.Write(audited, func(tx *Tx) error {
+		tx.Exec(`DELETE FROM items WHERE id = -1`)
+		return nil
+	}))
+	if f.count(`notes`) != 1 {
+		t.Error("the audit entry was not stored")
+	}
+	if err := f.exec(0, addPage); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("a write that is no audit entry got %v", err)
+	}
+}
