@@ -23,9 +23,9 @@ const (
 	proxyVia = "1.1 Caddy"
 )
 
-// An Upstream is an app that a destination names by its URL. The app sees each request
-// as if it had come through Caddy's reverse_proxy. A plain client sends it all the same,
-// because that takes much less processor time: see docs/performance.md.
+// An Upstream is an app that a destination names by its URL. The app sees each request as if it had come through
+// Caddy's reverse_proxy, but a plain HTTP client sends it, which takes much less processor time: see
+// docs/performance.md.
 type Upstream struct {
 	url       *url.URL
 	address   string
@@ -86,9 +86,14 @@ func (u *Upstream) direct(r *http.Request) {
 	// An empty User-Agent keeps net/http from adding its own.
 	r.Header.Set("User-Agent", r.Header.Get("User-Agent"))
 	r.Header.Add("Via", proxyVia)
-	// Whatever a stranger had written in X-Forwarded-For was taken out before the request was stored.
+	delete(r.Header, "Alt-Svc") // the other hop-by-hop headers are never stored
+	// The stored X-Forwarded-For can be trusted: one that came from an untrusted client was removed before the request
+	// was stored.
 	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil {
 		ip, _, _ := strings.Cut(host, "%") // an IPv6 zone means nothing to the app
-		r.Header.Set("X-Forwarded-For", strings.Join(append(r.Header["X-Forwarded-For"], ip), ", "))
+		if prior := strings.Join(r.Header["X-Forwarded-For"], ", "); prior != "" {
+			ip = prior + ", " + ip
+		}
+		r.Header.Set("X-Forwarded-For", ip)
 	}
 }
