@@ -47,8 +47,10 @@ func (s *Store) Tenants(ctx context.Context, source string, p paging.Page) (pagi
 	}.Walk(p)
 }
 
-// PutTenant gives a tenant its secrets, none of which has a line break, and creates it if need be.
-func (s *Store) PutTenant(ctx context.Context, source, name string, secrets []string) (t inbound.Tenant, created bool, err error) {
+// PutTenantIf sets a tenant's secrets, none of which may have a line break, and creates the tenant if need be.
+// If the tenant exists, mayReplace is given it first, and an error from mayReplace cancels the write.
+// No node can change the tenant in between.
+func (s *Store) PutTenantIf(ctx context.Context, source, name string, secrets []string, mayReplace func(inbound.Tenant) error) (t inbound.Tenant, created bool, err error) {
 	err = s.db.Write(ctx, func(tx *database.Tx) error {
 		sealed, err := s.db.Seal([]byte(strings.Join(secrets, "\n")))
 		if err != nil {
@@ -59,6 +61,8 @@ func (s *Store) PutTenant(ctx context.Context, source, name string, secrets []st
 		if created = errors.Is(err, ErrNotFound); created {
 			t = inbound.Tenant{ID: timeid.New(), Source: source, Name: name}
 		} else if err != nil {
+			return err
+		} else if err := mayReplace(t); err != nil {
 			return err
 		}
 		t.Secrets, t.Updated = len(secrets), time.Now().UTC().Truncate(time.Millisecond)
