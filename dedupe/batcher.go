@@ -35,7 +35,7 @@ type batcher struct {
 type batch struct {
 	writes []write
 	keys   map[Key]struct{}
-	// ripe is closed once the batch is as large as a write has asked for.
+	// ripe is closed once the batch has as many writes as submitAmong waits for.
 	ripe    chan struct{}
 	isRipe  bool
 	results []result
@@ -66,9 +66,9 @@ func newCompletionBatcher(complete func(context.Context, []write) error) *batche
 // submit queues a write, whether or not its ticket is ever waited for.
 func (b *batcher) submit(w write) ticket { return b.submitAmong(w, 0) }
 
-// submitAmong is submit for one of several writes that are on their way. The
-// batch lingers until it has half of them, as each commit has a cost of its
-// own; the other half keep the app busy meanwhile.
+// submitAmong is submit when about expected writes are soon to come. Each commit has a fixed cost, so the batch
+// waits up to maxLinger until it has half of them. It does not wait for all, so that the app has requests to work
+// on during the commit.
 func (b *batcher) submitAmong(w write, expected int) ticket {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -17,7 +17,7 @@ type Claim struct {
 	hold    hold // nil once settled
 }
 
-// acquire claims the key in the store. The caller has the key's turn.
+// acquire claims the key in the store. The caller holds the key's in-process lock (see takeTurn).
 func (c *Claim) acquire(ctx context.Context, deadline time.Time) error {
 	d := c.deduper
 	if w, ok := d.unsaved.Peek(c.key); ok {

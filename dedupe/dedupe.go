@@ -10,8 +10,8 @@
 // Copies within one process queue in memory, so only one of them at a time
 // talks to the store. Between processes a claim is a lease in the store.
 //
-// The caller keeps a [Record] of each webhook, and an id that is kept in the
-// database is completed in the commit that writes that record.
+// The caller keeps a [Record] of each webhook, and an id that is kept in the database is completed in the commit
+// that writes that record. Start at [Deduper.Claim], and then claim.go.
 package dedupe
 
 import (
@@ -68,7 +68,7 @@ type Completion struct {
 	Expires time.Time
 }
 
-// A Record writes the caller's own account of a webhook, with the Completion in it.
+// A Record writes the caller's row for a webhook, such as its receipt, and stores the Completion in that row.
 type Record func(*database.Tx, Completion) error
 
 // A Ledger reads what Records have written. On SQLite, that is where ids are kept.
@@ -104,8 +104,8 @@ type hold interface {
 	end(free bool)
 }
 
-// A standing describes a key that is not free: completed at target, or claimed
-// by another process.
+// A standing says why a key is not free: it was completed at the URL whose hash is target, or else another process
+// has claimed it.
 type standing struct {
 	completed bool
 	target    int64
@@ -122,8 +122,8 @@ type Deduper struct {
 	unsaved *lru.Cache[Key, write]
 
 	mu sync.Mutex
-	// turns has an entry for each key in use here. Its channel, made by the
-	// first to wait, is closed when the turn ends.
+	// turns is a lock for each key, within this process: a key is locked while it has an entry. The entry's channel is
+	// made by the first goroutine that has to wait, and is closed on unlocking.
 	turns map[Key]chan struct{}
 }
 

@@ -51,7 +51,7 @@ type server interface {
 	// apply makes each write atomically. Their keys are distinct. They need not
 	// survive a crash of the server.
 	apply(ctx context.Context, writes []write) ([]result, error)
-	// complete is apply for completions, which must.
+	// complete is apply for completions, which must survive a crash of the server.
 	complete(ctx context.Context, writes []write) error
 	completeIn(tx *database.Tx, w write)
 	forget(ctx context.Context, key Key) (bool, error)
@@ -63,7 +63,7 @@ type server interface {
 type sharedStore struct {
 	server
 	lease time.Duration
-	// Leases travel apart from completions, so as not to wait for their fsync.
+	// Leases and completions are sent in separate batches, so that leases do not wait for the completions' fsync.
 	leases, completions *batcher
 }
 

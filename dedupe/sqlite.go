@@ -14,8 +14,8 @@ import (
 // cachedIDs is how many repeated ids are answered from memory.
 const cachedIDs = 1 << 14
 
-// sqliteStore keeps ids in the caller's records. It belongs to one process, so
-// the Deduper's turn is all the claim that an id needs, and a crash leaves none behind.
+// sqliteStore keeps ids in the caller's records. Only one process uses the file, so the Deduper's in-process lock
+// is enough to claim an id, and a crash leaves no claim behind.
 type sqliteStore struct {
 	db          *database.DB
 	ledger      Ledger
@@ -66,7 +66,8 @@ func (s *sqliteStore) find(ctx context.Context, keys webhookKeys) (Completion, e
 	return c, err
 }
 
-// complete waits whatever ctx says, so that the key's turn outlasts its write.
+// complete waits for the write even if the context ends, so that the key stays locked until its completion is
+// stored.
 func (s *sqliteStore) complete(_ context.Context, w write, inFlight int) error {
 	_, err := s.completions.submitAmong(w, inFlight).wait(context.Background())
 	return err

@@ -9,11 +9,11 @@ const (
 	maxBytesInFlight = 128 << 20
 	// maxSmallPayload is the size up to which an attempt needs only a slot.
 	maxSmallPayload = 16 << 10
-	// maxSmallOfFew takes its place where the targets are few: see fairness.fewTargets.
+	// maxSmallOfFew replaces maxSmallPayload where the config names every target: see fairness.fewTargets.
 	maxSmallOfFew = 256 << 10
 )
 
-// A class is a set of queues whose attempts keep their room about equally long.
+// A class groups the queues whose attempts take about equally long, and so hold their slots equally long.
 type class int
 
 const (
@@ -32,7 +32,8 @@ type share struct{ reserved, most int }
 var (
 	slotShares = [classes]share{quick: {4, 16}, moderate: {1, 16}, slow: {1, 8}, untried: {1, 16}, failing: {1, 4}}
 	byteShares = [classes]share{quick: {2, 16}, moderate: {4, 16}, slow: {2, 8}, untried: {2, 16}, failing: {0, 2}}
-	// A group's own quarter of the slots is divided more loosely, since most use one class.
+	// One group may use a quarter of the node's slots. groupShares divides that quarter among the classes. It reserves
+	// less than slotShares does, since most groups have targets in only one class.
 	groupShares = [classes]share{quick: {2, 16}, moderate: {1, 16}, slow: {1, 8}, untried: {1, 16}, failing: {1, 4}}
 )
 
@@ -61,7 +62,8 @@ func (l *load) hasBytes() bool { return l.bytes != [classes]int{} }
 // A room is how much of a budget one class may fill just now, and how much of that is free.
 type room struct{ size, free int }
 
-// roomOf gives a class what the others neither use nor have reserved, within its share.
+// roomOf returns how much of a budget a class may fill: what the other classes neither use nor have reserved, but
+// at least the class's own reserved share and at most its largest.
 func roomOf(c class, budget int, shares *[classes]share, used *[classes]int) room {
 	left := budget
 	for other := range classes {
@@ -74,10 +76,9 @@ func roomOf(c class, budget int, shares *[classes]share, used *[classes]int) roo
 	return room{size: size, free: size - used[c]}
 }
 
-// admitsGroup reports whether a group that holds this much of the
-// node's room may take more. The last part of the room is for those that hold
-// none. Of the rest, a group may hold twice what is still free: so busy
-// groups settle at equal amounts, and leave room for one that needs less.
+// admitsGroup reports whether a group that already holds this much of a class's room may take more. The last
+// eighth of the room (half, for untried targets) is kept for groups that hold none. Of the rest, a group may hold
+// twice what is still free. So busy groups settle at equal amounts, and leave room for one that needs less.
 func (r room) admitsGroup(c class, held int) bool {
 	spare := r.size / 8
 	if c == untried { // any of these may hang, and only an attempt can tell

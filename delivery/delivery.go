@@ -37,7 +37,7 @@ type Backlog interface {
 	Content(ctx context.Context, job ID) (Content, error)
 	// Record stores outcomes in one transaction, and sets the Next of each.
 	Record(ctx context.Context, outcomes []*Outcome) error
-	// Ping tells a store that is away from one that rejects an outcome.
+	// Ping checks the store after Record has failed, to tell an outage from an outcome that the store rejects.
 	Ping(ctx context.Context) error
 }
 
@@ -53,9 +53,9 @@ type Waiting struct {
 // A Query asks for a target's most overdue jobs.
 type Query struct {
 	Target ID
-	// Retries selects those in place of first attempts, under Options.SeparateRetries.
+	// Retries asks for retries in place of first attempts. It is set only under Options.SeparateRetries.
 	Retries bool
-	// Ordered is that of the target's Policy.
+	// Ordered is the Ordered field of the target's Policy.
 	Ordered bool
 	Except  []ID
 	Limit   int
@@ -71,7 +71,7 @@ type Target interface {
 	Attempt(ctx context.Context, job Job) Report
 }
 
-// A Policy is how hard a target may be driven.
+// A Policy is a target's limits on concurrency, rate and order.
 type Policy struct {
 	// Concurrency is the most attempts in flight.
 	Concurrency int
@@ -87,7 +87,7 @@ type Policy struct {
 
 // A Job is a delivery whose next attempt is due.
 type Job struct {
-	// ID is that of what is sent. Jobs for several targets may share it, and its Content.
+	// ID identifies the message or receipt that is sent. Jobs for several targets may share it, and its Content.
 	ID ID
 	// Size is the payload's length, or Erased.
 	Size int
@@ -108,7 +108,7 @@ type Content interface {
 	MemorySize() int
 }
 
-// A Report is a direction's own account of an attempt.
+// A Report is the result of an attempt, in a type that the Backlog defines.
 type Report interface {
 	Verdict() Verdict
 	// LogFields name the delivery in the log.
@@ -138,7 +138,7 @@ type Outcome struct {
 
 	// Next is when the delivery is due again, or zero if it is not.
 	Next time.Time
-	// NextIsRetry is the Retry of its next Job.
+	// NextIsRetry is set if the delivery's next Job will have Retry set.
 	NextIsRetry bool
 
 	target *target

@@ -106,8 +106,9 @@ func (e *Engine) Configure(slots int) {
 	e.pollNow.Send()
 }
 
-// Offer hands over a job that has just been stored. loaded is its target as it
-// stood at a time on this process's clock, or nil for the Engine's own copy.
+// Offer hands over a job that has just been stored, so that it can start without being read back. loaded is the
+// job's target, and at is when that was read, on this process's clock. If loaded is nil, the Engine uses its own
+// copy.
 func (e *Engine) Offer(group, id ID, loaded Target, at time.Time, job Job) {
 	e.touch(group, id, func(t *target, now time.Time) { e.scheduler.offer(t, loaded, at, job, now) })
 }
@@ -189,7 +190,7 @@ func (e *Engine) PollInterval() time.Duration {
 	return time.Minute
 }
 
-// poll keeps in memory each target that has work before the next poll but one.
+// poll loads each target that has work due within two poll intervals, and drops the idle ones from memory.
 func (e *Engine) poll(ctx context.Context) (time.Duration, error) {
 	horizon := e.Now().Add(2 * e.PollInterval())
 	waiting, err := e.Backlog.Waiting(ctx, horizon)
@@ -203,8 +204,8 @@ func (e *Engine) poll(ctx context.Context) (time.Duration, error) {
 	return e.PollInterval(), nil
 }
 
-// Stop starts no more attempts, gives those in flight drainTime, and records
-// what it can. An attempt that it cuts short is as if it had not been made.
+// Stop starts no more attempts, waits up to drainTime for those in flight, and records the outcomes that it can.
+// An attempt that it cancels is not recorded, and is made again later.
 func (e *Engine) Stop() {
 	e.stop.Do(func() {
 		e.start.Do(func() {})

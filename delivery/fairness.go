@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	// The attempts of a class that is paced start about startGap apart. Targets
-	// that fail at once would otherwise take the processor, and those that take
-	// equally long would start and end in waves that others have to wait out.
+	// Attempts in the classes moderate, slow and failing start about startGap apart. Otherwise targets that fail at
+	// once would use up the processor, and targets that take equally long would start and end in waves that others
+	// have to wait out.
 	startGap   = time.Millisecond
 	widestGap  = 5 * startGap
 	startBurst = 3 * startGap
@@ -39,7 +39,8 @@ type group struct {
 	// hungAt is the start of its latest attempt that timed out at a target known to answer.
 	hungAt time.Time
 	queues [waitLists]list.List
-	// Its place in each of the node's wait lists, and since when it has had that.
+	// places has the group's element in each of the node's wait lists. tickets has the sequence number that it got on
+	// joining each list: the lowest has waited longest.
 	places  [waitLists]*list.Element
 	tickets [waitLists]uint64
 }
@@ -51,8 +52,8 @@ func (g *group) leave(q *queue) {
 	}
 }
 
-// fairness picks the queue that goes next: among those that budget.go has room
-// for, the group that has waited longest, and its queue that has.
+// fairness picks the queue that goes next. Among the groups for which the budgets (budget.go) have room, it takes
+// the one that has waited longest, and of that group's queues the one that has waited longest.
 type fairness struct {
 	slots int
 	// fewTargets is set where a config names every target, and so bounds what they can have in
@@ -104,7 +105,8 @@ func (f *fairness) update(q *queue, wanted bool) {
 	}
 }
 
-// list puts a group at the end of each wait list that it has queues for and is not in.
+// list appends a group to each of the node's wait lists in which it has a waiting queue, unless it is there
+// already.
 func (f *fairness) list(g *group) {
 	f.ticket++
 	for w := range waitLists {
@@ -150,8 +152,8 @@ func (f *fairness) firstQueue(g *group, w waitList) *queue {
 	return nil
 }
 
-// firstGroup returns the first in a wait list that there is room for, or
-// nil. Those that it passes over leave the list, until end or update lists them again.
+// firstGroup returns the first group in a wait list that there is room for, or nil. The groups that it skips are
+// taken out of the list, until end or update puts them back.
 func (f *fairness) firstGroup(w waitList) *group {
 	if f.waiting[w].Len() == 0 || !f.admits(w, &load{}) {
 		return nil
@@ -198,7 +200,7 @@ func (f *fairness) next(now time.Time) *queue {
 	return next
 }
 
-// space sets when the next attempt in a queue's class may start.
+// space spaces attempts out: it sets when the next attempt in a queue's class may start.
 func (f *fairness) space(q *queue, now time.Time) {
 	c := q.waitList.class()
 	if c == quick || c == untried {

@@ -3,18 +3,18 @@ package delivery
 import "time"
 
 const (
-	// firstLimit is how many attempts a target may have in flight before it has earned more.
+	// firstLimit is a target's concurrency limit before any of its attempts has ended.
 	firstLimit = 4
-	// moderateAnswer and slowAnswer are the usual durations from which a target is in those classes.
+	// A target whose attempts take moderateAnswer or slowAnswer on average is in the class moderate or slow.
 	moderateAnswer, slowAnswer = time.Second, 2 * time.Second
-	// failingRun is the failures in a row from which a target counts as failing.
+	// failingRun is how many failures in a row put a target in the class failing.
 	failingRun = 3
 )
 
-// health is what a target's attempts have shown of how to treat it. It is not
-// used under SeparateRetries, where a failure says something of the job alone.
+// health sums up a target's recent attempts, and decides its class and its concurrency limit. It is not used under
+// SeparateRetries, where a failure may be the fault of one job and not of the target.
 type health struct {
-	// concurrencyLimit is how many attempts it has earned to have in flight.
+	// concurrencyLimit is how many attempts the target may have in flight. learn adjusts it.
 	concurrencyLimit int
 	tried            bool
 	usual            time.Duration // a moving average of its attempts' durations

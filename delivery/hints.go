@@ -42,7 +42,8 @@ func (e *Engine) sendHints() {
 	}
 }
 
-// heard takes an empty text to mean that anything may have happened.
+// heard handles a notification with another node's hints. An empty text means that some may have been missed, and
+// starts a poll.
 func (e *Engine) heard(text string) {
 	if text == "" {
 		e.pollNow.Send()

@@ -14,7 +14,7 @@ const (
 	// leaseTerm and the poll's interval together are how long a dead node's targets wait.
 	leaseTerm  = 15 * time.Second
 	renewEvery = 4 * time.Second
-	// leaseMargin is how much sooner than the others a node takes its own lease to end.
+	// A node treats its own leases as ended leaseMargin before other nodes can take them.
 	leaseMargin = time.Second
 )
 
@@ -29,7 +29,7 @@ type leaseSession struct {
 	timer *time.Timer
 }
 
-// valid is true of the nil session, under which a lone node works.
+// valid reports whether the session's leases still hold. Outside a cluster the session is nil, and always valid.
 func (s *leaseSession) valid() bool { return s == nil || time.Now().Before(*s.until.Load()) }
 
 func (s *leaseSession) extend(asked time.Time) {

@@ -22,7 +22,7 @@ const (
 type queue struct {
 	*target
 	ready []Job
-	// nextDue is when its first job outside busy is due, or zero if none is.
+	// nextDue is when the first job that is only on disk (not in target.busy) is due, or zero if there is none.
 	nextDue time.Time
 	tasks   int // in flight
 
@@ -39,7 +39,8 @@ func (q *queue) dueAt(at time.Time) { q.nextDue = earlier(q.nextDue, at) }
 
 func (q *queue) hasDue(now time.Time) bool { return !q.nextDue.IsZero() && !q.nextDue.After(now) }
 
-// keepsLittle reports whether its jobs may wait long, and so are better left on disk.
+// keepsLittle reports whether the queue's jobs may have to wait long. Such a queue keeps few jobs in memory, and
+// no payloads.
 func (q *queue) keepsLittle() bool { return q == q.retries || q.unhealthy() }
 
 // wantsTask reports whether the queue has use for a task, or else when it will:
@@ -131,7 +132,7 @@ func (s *scheduler) unload(t *target, now time.Time) {
 	}
 }
 
-// forget drops all that a target has from the backlog, to read it anew.
+// forget drops a target's ready jobs and its copy of the Target, so that both are read from the backlog again.
 func (s *scheduler) forget(t *target, now time.Time) {
 	s.unload(t, now)
 	t.loaded = nil

@@ -16,7 +16,7 @@ const (
 )
 
 type retryShare struct {
-	// firstsAhead counts the first attempts for which no retry has been started yet.
+	// firstsAhead is the credit that retries have: each first attempt adds one, and each retry spends firstsPerRetry.
 	firstsAhead int
 	overloads   int // in a row
 	lastStart   time.Time

@@ -8,7 +8,7 @@ import (
 const (
 	// targetLinger is how long an idle target keeps what has been learned of it.
 	targetLinger = time.Minute
-	// readsInFlight is how many reads would fill all the slots.
+	// A read of the backlog costs 1/readsInFlight of all the slots, which bounds the reads in progress.
 	readsInFlight = 128
 	// readPause follows a read that failed.
 	readPause = 500 * time.Millisecond
@@ -53,7 +53,8 @@ func (s *scheduler) target(group, id ID, now time.Time) *target {
 	return t
 }
 
-// reconsider has a target's queues wait for room or for a time, after any change to it.
+// reconsider puts each of a target's queues in a wait list if it can start a task now, or among the wakeups if it
+// can at a known time. Call it after any change to the target.
 func (s *scheduler) reconsider(t *target, now time.Time) {
 	for _, q := range t.queues {
 		wanted, at := q.wantsTask(now)
@@ -149,7 +150,7 @@ func (s *scheduler) nextTask(now time.Time) *task {
 		s.reconsider(s.wakeups[0].target, now)
 	}
 	for q := s.next(now); q != nil; q = s.next(now) {
-		// The queue may have lost its reason since it began to wait.
+		// The queue may no longer need a task, since its target can change while it waits.
 		var k *task
 		if wanted, _ := q.wantsTask(now); wanted {
 			k = s.beginTask(q, now)
@@ -161,7 +162,7 @@ func (s *scheduler) nextTask(now time.Time) *task {
 	return nil
 }
 
-// nextWakeup is when nextTask may have a task with nothing else having happened, or zero.
+// nextWakeup returns when to call nextTask again if nothing else happens before, or the zero time for never.
 func (s *scheduler) nextWakeup(now time.Time) time.Time {
 	if s.waitsForTime(now) {
 		return earlier(s.wakeups.first(), now.Add(startGap))

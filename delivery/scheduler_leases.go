@@ -17,15 +17,16 @@ const (
 	takenPause = time.Second
 )
 
-// A lease is a target's standing in the cluster.
+// A lease is what this node knows of which node delivers to a target.
 type lease struct {
 	session *leaseSession // nil unless this node delivers to the target
 	since   time.Time
 	// A yielding target starts nothing more, and gives the lease up when all is recorded.
 	yielding bool
-	// takenUntil is while another node is taken to have the lease.
+	// Until takenUntil, this node assumes that another node has the lease.
 	takenUntil time.Time
-	// untold is set for work of this node's making that the holder may not know of.
+	// untold is set if this node has stored work for the target, and has not yet sent the lease's holder a hint about
+	// it.
 	untold bool
 }
 
@@ -34,7 +35,7 @@ func (s *scheduler) clustered() bool { return s.hints != nil }
 // holds reports whether this node may start attempts for a target.
 func (s *scheduler) holds(t *target) bool { return !s.clustered() || t.session != nil && !t.yielding }
 
-// tell has a hint about a target sent to the other nodes.
+// tell queues a hint about a target, to be sent to the other nodes.
 func (s *scheduler) tell(t *target, kind rune) {
 	if s.clustered() {
 		s.hints[hint{kind, t.group.id, t.id}] = struct{}{}
@@ -59,7 +60,7 @@ func (s *scheduler) expectWork(t *target, now time.Time, ours bool) {
 	}
 }
 
-// leaseAsked takes in what a read found of its target's lease.
+// leaseAsked updates a target's lease after a read, which may have won it or found that another node has it.
 func (s *scheduler) leaseAsked(k *task, r readResult, current *leaseSession, now time.Time) {
 	switch t := k.queue.target; {
 	case r.taken:
@@ -77,9 +78,10 @@ func (s *scheduler) leaseAsked(k *task, r readResult, current *leaseSession, now
 				q.dueAt(now)
 			}
 		}
-		// Kept without work, leases would gather on the node that made the targets.
+		// A lease that brought no jobs is given back at once. Otherwise leases would gather on the node that created the
+		// targets.
 		t.lease, t.active = lease{session: r.won, since: now, yielding: len(r.jobs) == 0 && t.retries == nil}, now
-		// The last holder may have sent just now.
+		// The last holder may have made an attempt just now, so the first one here waits out the rate limit.
 		t.throttle(k.loaded.Policy().Interval, now)
 	}
 }

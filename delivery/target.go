@@ -2,7 +2,7 @@ package delivery
 
 import "time"
 
-// timerSlack is how much of a timer's lateness a target with a rate makes up for.
+// If a rate-limited attempt starts up to timerSlack late, the next one is not delayed by that.
 const timerSlack = 2 * time.Millisecond
 
 // A target is the scheduler's state for one Target.
@@ -25,7 +25,8 @@ type target struct {
 	busy map[ID]bool
 	// reading is set during a read, or the return of a lease: one at a time.
 	reading bool
-	// releaseAfterRead leave busy only after the read in progress, which may have seen them as they were.
+	// releaseAfterRead has the jobs to remove from busy once the read in progress has ended. That read may have seen
+	// their rows before the outcome was recorded, and must not make them ready again.
 	releaseAfterRead []ID
 	// readAfter holds back the next read: after an error, or for another node.
 	readAfter time.Time
@@ -78,7 +79,8 @@ func (t *target) next() (first time.Time) {
 
 func (t *target) anyDue(now time.Time) bool { return !t.next().IsZero() && !t.next().After(now) }
 
-// adopt takes a copy of the Target, unless it has a later one.
+// adopt stores a copy of the Target and its Policy, unless the stored copy has a later Revision. A later Epoch
+// resets the target's health.
 func (t *target) adopt(loaded Target, at time.Time) {
 	p := loaded.Policy()
 	if t.tried && p.Epoch > t.policy.Epoch {
@@ -123,7 +125,7 @@ func (t *target) endRead() {
 	t.reading, t.releaseAfterRead = false, nil
 }
 
-// earlier takes the zero time for never.
+// earlier returns the earlier of two times, where the zero time means never.
 func earlier(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {
 		return b

@@ -17,7 +17,7 @@ type task struct {
 	class class
 	cost  cost
 
-	// These are the target's, as the task began. A worker may load a newer copy.
+	// These fields are copied from the target when the task begins. A worker may load a newer copy of the Target.
 	generation int
 	loaded     Target
 	loadedAt   time.Time
@@ -41,7 +41,8 @@ func (s *scheduler) beginTask(q *queue, now time.Time) *task {
 		k.kind, q.reading = yieldTask, true
 	default:
 		k.kind, k.query = readTask, s.query(q)
-		// Reads then wait in the scheduler, where the order is fair, and not for the store.
+		// A read costs extra slots, so that reads queue in the scheduler, where the order is fair, and not for a database
+		// connection.
 		k.cost.slots += s.slots / readsInFlight
 		q.reading, q.nextDue = true, time.Time{}
 	}

@@ -3,8 +3,8 @@ package delivery
 import "time"
 
 const (
-	// workerLinger is how long a worker waits for another task. Its stack has
-	// grown by then, which costs a new goroutine a good part of an attempt.
+	// workerLinger is how long an idle worker waits for another task. Workers are reused because growing a new
+	// goroutine's stack costs a good part of an attempt's processor time.
 	workerLinger = time.Second
 	// targetTrust is how long a copy of a Target is used, in a cluster, without reading it again.
 	targetTrust = time.Second
@@ -58,7 +58,7 @@ func (e *Engine) attempt(k *task) {
 		ctx = k.session.ctx
 	}
 	report := k.loaded.Attempt(ctx, k.job)
-	// An exit closes this process's own listeners too, which a target may be.
+	// The target may be one of this process's own listeners, which an exit closes. That is no failure of the target.
 	ourFault := e.loops.Ctx.Err() != nil || e.Exiting()
 	if v := report.Verdict(); !v.Answered && ourFault || !v.Succeeded && !k.session.valid() {
 		e.putBack(k, nil)
@@ -106,8 +106,8 @@ func (e *Engine) read(k *task) {
 	e.change(func(now time.Time) { e.scheduler.readEnded(k, r, e.session, now) })
 }
 
-// loadTarget makes sure of the task's copy of its Target. On one node every
-// change is announced; in a cluster a copy is trusted only briefly.
+// loadTarget reads the task's Target, unless the task has a copy that can be trusted. On a single node the Engine
+// is told of every change, so a copy stays valid. In a cluster it is trusted only for targetTrust.
 func (e *Engine) loadTarget(k *task) error {
 	if k.loaded != nil && (e.Cluster == nil || time.Since(k.loadedAt) < targetTrust) {
 		return nil

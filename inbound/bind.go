@@ -106,7 +106,8 @@ func (b *binder) addressed(address string) *Destination {
 	row := b.find(func(d *Destination) bool { return d.Address == address })
 	if sole {
 		name = DefaultName
-		// An address from long ago, with nothing left to send, counts as new.
+		// If the address belongs to an older destination that has nothing left to send, it is treated as a new address,
+		// and takes over the last config's only destination.
 		if last := b.find(func(d *Destination) bool { return d.Sole }); last != nil && last != row && (row == nil || row.Unsent() == 0) {
 			if row != nil {
 				row.Address = ""

@@ -35,7 +35,8 @@ func (b *binder) joinQueues() {
 			queues = append(queues, b.queueOf[row])
 		}
 	}
-	// heirs has, for each Block of the last config, a destination of the queue that goes on from it.
+	// heirs maps each Block of the last config to a destination of the queue that succeeds it. ids has each queue's
+	// Block.
 	heirs, ids := map[ID]*Destination{}, map[queueKey]ID{}
 	inherit := func(block ID, row *Destination) {
 		if block != 0 && heirs[block] == nil {

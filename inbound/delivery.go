@@ -45,7 +45,8 @@ type Delivery struct {
 	// Tries counts its failed attempts since it was queued or sent again.
 	Tries            int
 	Due, LastFailure time.Time
-	// FailingFor is the time from the first of those to the last, less pauses and holds.
+	// FailingFor is the time from the first failed attempt to the last, without the time that the destination was
+	// paused or held.
 	FailingFor time.Duration
 	// Revision grows with each change.
 	Revision int64

@@ -42,7 +42,7 @@ type Settings struct {
 	Rate float64
 	// GiveUpAfter is 0 for never.
 	GiveUpAfter time.Duration
-	// Retention is 0 for the dispatcher's.
+	// Retention is 0 to use the retention of webhook_dispatch.
 	Retention time.Duration
 }
 
@@ -83,7 +83,8 @@ type Destination struct {
 	Paused bool
 	// Resumed is when its last pause ended, on the steady clock.
 	Resumed time.Time
-	// Alert is the last event that told of trouble, until that is over.
+	// Alert is DestinationStuck or DestinationHeld from when that event is raised until the destination recovers, and
+	// otherwise empty.
 	Alert EventType
 
 	// Pending and Abandoned count its unsent deliveries.

@@ -50,7 +50,7 @@ func (q *Request) Shown() (*ShownRequest, error) {
 	return &ShownRequest{Method: r.Method, Host: r.Host, Target: hideInQuery(r.RequestURI), Header: r.Header, ClientIP: q.ClientIP, Body: hideInBody(q.Body)}, nil
 }
 
-// These proofs are in the body, and would serve for any other body.
+// These providers put a credential in the body. Whoever saw it could send any other body with it.
 var (
 	// graphSecret matches the field in which Microsoft Graph sends the secret.
 	graphSecret = regexp.MustCompile(`("clientState"\s*:\s*")(?:[^"\\]|\\.)*`)

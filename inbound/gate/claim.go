@@ -26,7 +26,7 @@ func (x *exchange) claimID(ctx context.Context, identity verifier.Identity) bool
 	var err error
 	source, url := inbound.Scope(x.gate.Source, x.tenant), x.origin.senderURL(x.r)
 	if identity.ContentID != "" {
-		// Once its timestamp is too old, a replay is refused without this.
+		// The content is remembered only while its timestamp is fresh. After that the verifier refuses a replay.
 		x.contentClaim, err = x.stores.IDs.Claim(ctx, dedupe.Webhook{Source: source, ID: identity.ContentID, URL: url, Window: x.gate.Verifier.Replayable()})
 	}
 	if errors.Is(err, dedupe.ErrOtherURL) {
@@ -57,7 +57,8 @@ func (x *exchange) commitContent() {
 	if x.contentClaim == nil {
 		return
 	}
-	// The webhook's own id is durable, and after a failure this process still knows the content.
+	// A failure here is only logged: the webhook's own id is already durable, and this process keeps the content's
+	// digest in memory.
 	if err := x.contentClaim.Commit(context.Background(), nil); err != nil {
 		x.gate.Log.Warn("the digest that stops replays of a webhook was not stored", zap.String("id", x.receipt.WebhookID), zap.Error(err))
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/widepath"
 )
 
-// removeCredential takes a proof that is the secret itself out of the request,
+// Some providers send the secret itself in place of a signature. removeCredential takes it out of the request,
 // before anything stores or forwards it.
 func (x *exchange) removeCredential() {
 	switch at := x.gate.Verifier.Credential(); {
@@ -35,7 +35,7 @@ func (g *Gate) WithoutSecrets(r *http.Request) *http.Request {
 	at := g.longestFor(spelling).Verifier.Secrets()
 	path, query, _ := strings.Cut(r.RequestURI, "?")
 	inQuery := at.Query != "" && withoutParameter(query, at.Query) != query
-	// Any log that cares for secrets knows of Authorization.
+	// Caddy's log already redacts Authorization, unless it is told to log credentials.
 	if !inQuery && (at.Header == "Authorization" || len(r.Header[at.Header]) == 0) {
 		return nil
 	}

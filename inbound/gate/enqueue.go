@@ -13,7 +13,7 @@ import (
 // A Block is one webhook_queue of a config.
 type Block struct {
 	Config *queue.Config
-	// Number is the Block of its routes.
+	// Number equals the Block field of the routes in Config that belong to this webhook_queue.
 	Number int
 }
 
@@ -46,5 +46,5 @@ func (b Block) Enqueue(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// errDuplicate is for a copy that only the queue's receipts knew for one.
+// errDuplicate is for a duplicate that Redis did not know, and that was found among the queue's receipts.
 var errDuplicate = errors.New("the webhook is already queued")

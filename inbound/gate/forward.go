@@ -77,7 +77,7 @@ func (x *exchange) handlerFailure(err error) Problem {
 	return p
 }
 
-// WriteHeader settles the id on the first final status.
+// WriteHeader commits the webhook's id if the first final status is a 2xx, and otherwise releases it.
 func (x *exchange) WriteHeader(status int) {
 	switch {
 	case x.answered:

@@ -45,7 +45,7 @@ type Host interface {
 	Enter(ctx context.Context) (stores Stores, leave func(), err error)
 	// Origin says where a request came from.
 	Origin(r *http.Request) Origin
-	// Verified tells later handlers what is known of a request that has passed.
+	// Verified makes a verified request's source, id and event type available to the handlers that follow.
 	Verified(r *http.Request, receipt *inbound.Receipt)
 	// Unhandled reports whether a request has run past the last handler.
 	Unhandled(r *http.Request) bool
@@ -126,8 +126,9 @@ func (g *Gate) longestFor(spelling widepath.Spelling) *Gate {
 	return longest
 }
 
-// outranks reports whether what g has verified needs no word from later. An app that
-// routes by a parameter may do so at any path, so a longer one is no rank over a Query.
+// outranks reports whether a request that g has verified may skip the gate later. It may if both have one source,
+// or if g has the longer path. The longer path does not count against a gate with a Query, because an app that
+// routes by a parameter may do so at any path.
 func (g *Gate) outranks(later *Gate) bool {
 	return g.Source == later.Source || g.Path.Len() > later.Path.Len() && later.Query.IsZero()
 }
@@ -155,7 +156,7 @@ type exchange struct {
 	detached  context.Context
 	forwarded time.Time
 
-	// recorded is set once the receipt is in the store's hands.
+	// recorded is set once the receipt has been stored, or handed to the store to be written later.
 	recorded bool
 	answered bool
 	// replaced is set when the sender got our answer, and not the app's.

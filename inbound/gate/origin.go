@@ -80,8 +80,8 @@ func hostName(hostPort string) string {
 	return strings.ToLower(strings.Trim((&url.URL{Host: hostPort}).Hostname(), "."))
 }
 
-// queued returns what the queue keeps of a request. Its X-Forwarded headers are
-// all true, so that a proxy can later pass them on as a trusted proxy's.
+// queued returns what the queue keeps of a request. It removes X-Forwarded headers that did not come from a
+// trusted proxy, so that those which are stored can be passed on to the app.
 func (o Origin) queued(r *http.Request, body []byte) inbound.Request {
 	kept := *r
 	if kept.Header = r.Header.Clone(); !o.TrustedProxy {

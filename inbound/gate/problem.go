@@ -133,7 +133,7 @@ func (x *exchange) answer(status int) {
 	}
 	x.releaseClaims()
 	if x.body == nil && x.r.ProtoMajor == 1 && x.r.ContentLength != 0 {
-		// Or Go would hold the answer back until the body had come.
+		// Without this, net/http would hold the answer back until the unread body had arrived.
 		x.Header().Set("Connection", "close")
 	}
 	x.answered = true

@@ -22,8 +22,8 @@ type spooledForm struct {
 
 func (spooledForm) Close() error { return nil }
 
-// serveByQuery is Serve for a request under the path of a gate that has a Query. An app
-// may find the parameter at the very end of a form, so it gets none before all has been read.
+// serveByQuery is Serve for a request under the path of a gate that has a Query. The guarded parameter may be at
+// the very end of a form, so the whole form is read and searched before the app gets any of it.
 func (g *Gate) serveByQuery(w http.ResponseWriter, r *http.Request, next Handler) error {
 	if g.Query.InURL(r.URL) || g.Query.InURL(g.Host.Origin(r).URL) {
 		return g.guard(w, r, next)

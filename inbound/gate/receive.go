@@ -20,7 +20,7 @@ func (x *exchange) receive(next Handler) {
 		x.refuseUnlessHandshake(sent, refusal)
 		return
 	}
-	// Before the body, which may take longer to arrive than a reload.
+	// The stores are held open before the body is read, because a reload could close them while it arrives.
 	stores, leave, err := g.Host.Enter(x.r.Context())
 	if err != nil {
 		x.refuse(StoreUnavailable(err))
@@ -80,8 +80,8 @@ func (x *exchange) finishReceipt(outcome inbound.Outcome, status int) inbound.Re
 	return r
 }
 
-// noteReceipt leaves a verified request's receipt, if none has been stored with
-// its id. That guards nothing, so the answer does not wait for it.
+// noteReceipt has a verified request's receipt written in the background, unless it was already stored together
+// with the id. Such a receipt is not needed to detect duplicates, so the answer does not wait for it.
 func (x *exchange) noteReceipt(outcome inbound.Outcome, status int) {
 	if x.receipt.Source != "" && x.stores.Queue != nil && !x.recorded {
 		x.recorded = true
@@ -89,8 +89,8 @@ func (x *exchange) noteReceipt(outcome inbound.Outcome, status int) {
 	}
 }
 
-// request returns the request for the next handler: the verified bytes, and
-// nothing by which a sender could alter them or the headers on their way.
+// request returns the request for the next handler, with the verified body. It removes trailers, chunking, Expect
+// and Connection, with which a sender could make a proxy change the request after it was verified.
 func (x *exchange) request(ctx context.Context) *http.Request {
 	r := x.r
 	if r.ContentLength < 0 {

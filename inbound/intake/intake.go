@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Small is how much of each body is outside every limit.
+	// Small is how much of each body is kept in memory without counting toward the Spool's Limits.
 	Small = 16 << 10
 	// Timeout is how long a body may take to arrive, once it has begun.
 	Timeout = time.Minute
@@ -102,7 +102,7 @@ type boundedReader struct {
 	left        int64
 	deadline    time.Time
 	hasDeadline bool
-	// renews has each read put the deadline off.
+	// renews makes each read move the deadline to Timeout from then.
 	renews bool
 }
 
@@ -116,7 +116,7 @@ func (b *boundedReader) Read(p []byte) (int, error) {
 		b.hasDeadline = true
 		_ = b.conn.SetReadDeadline(time.Now().Add(Timeout))
 	case err == nil && !b.hasDeadline:
-		// Only after the first read, as most bodies need no second.
+		// The deadline is set only after the first read, because most bodies arrive whole in that one.
 		b.hasDeadline = true
 		_ = b.conn.SetReadDeadline(b.deadline)
 	case errors.Is(err, io.EOF) && b.hasDeadline:

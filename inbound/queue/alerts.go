@@ -70,8 +70,9 @@ func (q *Queue) watch(ctx context.Context) (time.Duration, error) {
 	return min(watchInterval, max(running.StuckAfter/4, 100*time.Millisecond)), nil
 }
 
-// mayReturn reports whether a held destination may only be between two nodes of a
-// cluster: nodes start in any order, and all look silent after an outage of the database.
+// mayReturn reports whether it is too early to raise an event for a held destination, because another node may be
+// about to announce it. Nodes start in any order, and all announcements are out of date after an outage of the
+// database.
 func (q *Queue) mayReturn(destination inbound.ID) bool {
 	if q.heldSince[destination].IsZero() {
 		q.heldSince[destination] = time.Now()

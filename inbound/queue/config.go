@@ -21,7 +21,7 @@ var ErrNoDestination = errors.New("this webhook_queue has no destination for the
 // It returns an error, or writes nothing, if the app gave no answer.
 type Handler func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error
 
-// A Route is a destination as a config declares it, and the way there.
+// A Route is a destination as a config declares it, with the handler that sends requests to it.
 type Route struct {
 	inbound.Declaration
 	Handler Handler
@@ -102,7 +102,7 @@ func (q *Queue) Run(ctx context.Context, c *Config) error {
 	}
 	q.running.Store(next)
 	q.start.Do(q.startLoops)
-	// A node without destinations still tells the cluster of the resends that it takes.
+	// The engine is started even without destinations, so that this node can tell the others of a resend that its API has taken.
 	q.engine.Configure(max(slots, minSlots))
 	q.changed()
 	return nil
@@ -138,7 +138,8 @@ func (q *Queue) Enqueue(ctx context.Context, c *Config, block int, a *store.Arri
 		if r.EventTypes.Match(a.EventType) {
 			a.To = append(a.To, id)
 		}
-		// A destination that other blocks have too would not tell which of them took the webhook.
+		// RetainedBy has to identify the block that took the webhook, so a destination that only this block has is
+		// preferred.
 		if a.RetainedBy == 0 || bound.shared[a.RetainedBy] && !bound.shared[id] {
 			a.RetainedBy = id
 		}

@@ -86,7 +86,8 @@ func New(db *database.DB, host Host) (q *Queue, err error) {
 // Store returns the store whose deliveries this Queue makes.
 func (q *Queue) Store() *store.Store { return q.store }
 
-// Due says that a destination has been given deliveries by other means than its store's methods.
+// Due wakes the engine for a destination whose deliveries were inserted directly, and not through the Store's
+// methods.
 func (q *Queue) Due(destination inbound.ID) { watcher{q}.Due(destination) }
 
 func (q *Queue) startLoops() {
@@ -112,7 +113,7 @@ func (q *Queue) Close() {
 	q.store.Close()
 }
 
-// watcher brings this node's commits to the engine. Each destination is a group of its own.
+// watcher tells the engine of this node's commits. Each destination is a group of its own.
 type watcher struct{ q *Queue }
 
 func (w watcher) Queued(job store.Job) {

@@ -13,7 +13,7 @@ import (
 // examined is how many of a destination's oldest pending deliveries its Standing is judged by.
 const examined = 64
 
-// A Standing is a destination and how its backlog is doing.
+// A Standing is a destination with the status of its backlog.
 type Standing struct {
 	inbound.Destination
 	// Live is set if a running config has it. Otherwise its pending deliveries are held.
@@ -39,7 +39,8 @@ func (s *Standing) Held() int64 {
 	return s.Pending
 }
 
-// Listed reports whether there is any reason to show it.
+// Listed reports whether the API and the console show the destination: it is in a running config, or has unsent
+// deliveries.
 func (s *Standing) Listed() bool { return s.Live || s.Unsent() > 0 }
 
 // Standings returns every destination of a source, or for "" of all, by source and name.
@@ -78,7 +79,8 @@ func (q *Queue) examine(ctx context.Context, s *Standing, route *runningRoute) e
 		if failing := d.Failing(now, activeSince); d.Tries > 0 && (s.Worst.Tries == 0 || failing > s.FailingFor) {
 			s.Worst, s.FailingFor = d, failing
 		}
-		// A resend is due at the start of time, and a replay waits its turn on purpose.
+		// Manual deliveries do not count as overdue: a resend has a due time in 1970 so that it goes first, and a replay
+		// is meant to wait behind new webhooks.
 		if !d.Manual {
 			s.Overdue = max(s.Overdue, min(now.Sub(d.Due), now.Sub(activeSince)))
 		}
@@ -86,7 +88,8 @@ func (q *Queue) examine(ctx context.Context, s *Standing, route *runningRoute) e
 	return nil
 }
 
-// Replay completes what a person has chosen of a replay to one of a source's destinations.
+// Replay fills in the fields of a replay that the user does not choose. to is its destination, and source has all
+// the destinations of the same source.
 func Replay(chosen store.Replay, to *Standing, source []Standing) *store.Replay {
 	chosen.Source, chosen.Destination, chosen.Wants = to.Source, to.ID, to.EventTypes
 	for _, other := range source {

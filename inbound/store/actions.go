@@ -81,7 +81,8 @@ func (s *Store) Erase(ctx context.Context, receipt *inbound.Receipt) error {
 func (s *Store) removeRequests(tx *database.Tx, receipts ...inbound.ID) {
 	list := database.List(s.db, receipts)
 	tx.Exec(`DELETE FROM requests WHERE `+s.db.In("receipt"), list)
-	// An attempt without a status has our own explanation in place of a response.
+	// An attempt without a status keeps its response column, which then holds our own error message and nothing from
+	// the app.
 	tx.Exec(`UPDATE queue_attempts SET response = NULL, location = NULL WHERE `+s.db.In("receipt")+`
 		AND status <> 0 AND (response IS NOT NULL OR location IS NOT NULL)`, list)
 }

@@ -53,8 +53,8 @@ var swapDeliveries = database.BulkUpdate(
 		failing_for = new_failing_for, revision = new_revision
 		FROM given WHERE receipt = its_receipt AND destination = its_destination AND state = old_state AND revision = old_revision`).Returning("receipt", "destination")
 
-// swapDelivery is a compare-and-swap: it stores next if the row still equals was.
-// If not, it calls missed, at the latest in the next Flush.
+// swapDelivery is a compare-and-swap: it stores next if the row still has the state and the revision of was. If
+// not, it calls missed, at the latest in the next Flush.
 func swapDelivery(tx *database.Tx, was, next inbound.Delivery, missed func()) {
 	swapDeliveries.AddThen(tx, func(swapped bool) {
 		if swapped {
@@ -82,7 +82,8 @@ type lockedReceipt struct {
 	deliveries map[inbound.ID]inbound.Delivery // by destination
 }
 
-// lockUnread keeps other nodes from changing the deliveries of some receipts until the transaction ends.
+// lockUnread locks some receipts without reading them. Other nodes cannot change their deliveries until the
+// transaction ends.
 func (s *Store) lockUnread(tx *database.Tx, receipts []inbound.ID) {
 	if s.db.Shared() {
 		// A statement of its own, so that the next sees what the last holder of a lock committed.

@@ -14,7 +14,7 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/internal/timeid"
 )
 
-// bindLock lets one node at a time decide which destination is which.
+// bindLock lets one node at a time match a config's declarations to the stored destinations.
 const bindLock = 0x62696e64 // "bind"
 
 // Destinations returns all that any config has declared, by source and name.
@@ -82,8 +82,8 @@ func (s *Store) Bind(ctx context.Context, declared []inbound.Declaration, inForc
 	return bound, err
 }
 
-// bindNone is Bind for a config with no queue, after which no new address inherits a
-// backlog. In a cluster such a config says nothing: other nodes may have the queues.
+// bindNone is Bind for a config with no queue. It clears Sole, so that an address in a later config does not
+// inherit an old backlog. In a cluster it does nothing, because other nodes may have the queues.
 func (s *Store) bindNone(ctx context.Context) error {
 	if s.db.Shared() {
 		return nil
@@ -98,8 +98,8 @@ func (s *Store) bindNone(ctx context.Context) error {
 	})
 }
 
-// provisional returns a new destination as it can stand beside those that are
-// stored, which keep their names and their claims to a backlog.
+// provisional adapts a new destination of a config that is not in force yet, so that it changes nothing for the
+// stored destinations: it gets a name that is free, and is not Sole.
 func provisional(d inbound.Destination, stored []inbound.Destination) inbound.Destination {
 	inUse := func(name string) bool {
 		return slices.ContainsFunc(stored, func(other inbound.Destination) bool { return other.Source == d.Source && other.Name == name })

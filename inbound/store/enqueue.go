@@ -16,7 +16,8 @@ type Arrival struct {
 	inbound.Webhook
 	// To are the destinations of its webhook_queue that want it.
 	To []inbound.ID
-	// RetainedBy is the one that stands for that queue, for retention and for replays.
+	// RetainedBy is a destination of the same webhook_queue. Its retention applies to the webhook, and replays tell by
+	// it which queue took the webhook.
 	RetainedBy inbound.ID
 }
 

@@ -25,7 +25,7 @@ const (
 	receiptSize = 256
 )
 
-// Note stores a receipt that guards no id, for as long as life. It returns at
+// Note stores a receipt that is not needed to detect duplicates, and keeps it for as long as life. It returns at
 // once: the receipt is written a moment later, and is lost if that cannot be done.
 func (s *Store) Note(r inbound.Receipt, life time.Duration) {
 	r.ID = timeid.New()
@@ -64,7 +64,8 @@ func (l *lateReceipts) add(e *Entry) {
 	l.wake.Send()
 }
 
-// flush writes what waits. While the store is away that goes on waiting.
+// flush writes the waiting receipts. If the store is unreachable they stay in memory. After any other failure,
+// such as a full volume, they are dropped.
 func (l *lateReceipts) flush() error {
 	for {
 		l.mu.Lock()

@@ -44,7 +44,8 @@ func (s *Store) moveSome(tx *database.Tx, t *Task) error {
 
 func (s *Store) move(tx *database.Tx, r *lockedReceipt, d inbound.Delivery, to inbound.ID) {
 	if own, has := r.deliveries[to]; has {
-		// The other destination has a copy of its own, which does for both unless it was given up.
+		// The other destination already has a delivery of this webhook, so d is discarded. If the other's delivery was
+		// abandoned or discarded, it takes on d's state.
 		if r.put(tx, d.In(inbound.Discarded)); own.State == inbound.Made || own.State == inbound.Pending {
 			return
 		}

@@ -55,7 +55,7 @@ func (o *Outcome) quotesApp() bool {
 	return o.Result.Status != 0 && len(o.Result.Response)+len(o.Result.Location) > 0
 }
 
-// applyTo sets what the attempt makes of its delivery, which now is as was.
+// applyTo sets After and Abandoned, given the delivery's present state.
 func (o *Outcome) applyTo(was inbound.Delivery) {
 	o.After, o.Moved = o.Apply(was), false
 	o.Abandoned = o.After.State == inbound.Abandoned && was.State != inbound.Abandoned

@@ -73,13 +73,14 @@ func (s *Store) removeOldRequests(tx *database.Tx) (more bool, err error) {
 	return len(old) > 0, err
 }
 
-// RemoveExpired removes the counts, tasks and announcements that have had their day.
+// RemoveExpired removes old hourly counts, finished tasks and the announcements of nodes that have stopped.
 func (s *Store) RemoveExpired(ctx context.Context) error {
 	return s.db.Write(ctx, func(tx *database.Tx) error {
 		if got, err := tx.TryLock(sweepLock); !got {
 			return err
 		}
-		// What is dated by the wall clock goes only once both clocks agree.
+		// Counts and tasks are dated by the wall clock, which may be wrong. They are removed only when they are old by the
+		// steady clock too.
 		now := time.UnixMilli(min(s.now(), time.Now().UnixMilli()))
 		tx.Exec(`DELETE FROM receipt_counts WHERE hour < ?`, hourOf(now.Add(-CountsKept)))
 		tx.Exec(`DELETE FROM queue_tasks WHERE updated < ? AND status <> 'running'`, now.Add(-tasksKept).UnixMilli())

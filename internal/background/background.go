@@ -1,4 +1,5 @@
-// Package background runs the loops that keep a store in order.
+// Package background runs a store's maintenance loops, logs their failures and stops them together. Start at
+// [Group.Repeat].
 package background
 
 import (

@@ -13,17 +13,17 @@ const (
 	// volume has room for it. A page that is written many times in the log is
 	// copied to the database only once.
 	maxLogSize = 48 << 20
-	// checkpointCommits starts the log over sooner where commits are small.
-	// Writing over old blocks syncs much faster than growing the file does.
+	// The log is also restarted after checkpointCommits commits, however small they were. Writing over old blocks
+	// syncs much faster than growing the file does.
 	checkpointCommits = 1024
-	// copyPasses is how often the log is copied before it starts over. Each pass
-	// has less to do, and SQLite syncs the database only after one that no commit
-	// overlapped. Otherwise that sync falls to the writer.
+	// copyPasses is how many background checkpoints run before the log is restarted. Each has less to copy than the
+	// last. SQLite syncs the database file only after a checkpoint that no commit overlapped, and without one the
+	// writer has to do that sync.
 	copyPasses = 4
 	pageSize   = 4096
 
-	// How long writes wait for readers to leave the log: as a rule, and when the
-	// log has to start over now.
+	// briefWait is how long writes usually wait for readers to leave the log. urgentWait applies when the log has to
+	// be restarted now.
 	briefWait, urgentWait = 50 * time.Millisecond, time.Second
 )
 
@@ -56,7 +56,8 @@ func (e *sqliteEngine) prepare(bytes int64) {
 	}
 }
 
-// tidy follows each transaction.
+// tidy runs after each transaction. It keeps track of the log's size and the free space, and starts or finishes a
+// checkpoint.
 func (e *sqliteEngine) tidy() {
 	before := e.log.size
 	e.log.commits++

@@ -38,7 +38,7 @@ func (db *DB) followClock(ctx context.Context) error {
 	case now.Sub(before) > maxDrift/2:
 		return nil // an answer that was long on its way is out of date
 	case cluster.Sub(now).Abs() > maxDrift:
-		// The date has jumped, and this node's clock stands.
+		// PostgreSQL's date has jumped. This node keeps its own clock, and saves a new reading below.
 	case cluster.After(now) || cluster.Before(before.Truncate(time.Millisecond)):
 		now = cluster
 		db.setClock(now)

@@ -16,8 +16,9 @@ type Counter struct {
 	upsert       *Bulk
 }
 
-// NewCounter returns the Counter of a table whose primary key is up to two
-// columns and then "shard". Each node adds to one shard of a total.
+// NewCounter returns the Counter of a table. Its primary key is the columns in keys (at most two) and then
+// "shard", and totals are the columns that are added to. Each node adds to one shard, so a total is the sum of its
+// shards.
 func NewCounter(table string, keys []string, totals ...string) *Counter {
 	key := strings.Join(append(slices.Clone(keys), "shard"), ", ")
 	sums := make([]string, len(totals))

@@ -1,8 +1,9 @@
 // Package database opens, migrates and writes SQLite or PostgreSQL behind one
 // type, so that the stores above it are written once.
 //
-// Queries use ? for their parameters, and the SQL that both databases accept.
-// Each distinct query is prepared and kept, so values never go in the text.
+// Queries use ? for their parameters, and the SQL that both databases accept. Each distinct query is prepared and
+// kept, so values never go in the text. Start at [DB.Write] in writer.go, which commits many callers' writes in
+// one transaction (group.go), and at [DB.Read] in query.go.
 package database
 
 import (
@@ -18,8 +19,8 @@ import (
 )
 
 var (
-	// ErrUnavailable wraps each failure that a later try may not meet: a lost
-	// connection, a full disk, a database that is closed or not yet reached.
+	// ErrUnavailable wraps each failure that may be temporary: a lost connection, a full disk, a database that is
+	// closed or not yet reached.
 	ErrUnavailable = errors.New("store unavailable")
 	// ErrConflict wraps the violation of a unique index.
 	ErrConflict = errors.New("already exists")

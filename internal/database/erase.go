@@ -27,7 +27,7 @@ func (tx *Tx) Erase(keys []int64, tables []string, change func()) error {
 		change()
 		return nil
 	}
-	// It is off while the volume is nearly full, and checkSpace then turns it off again.
+	// secure_delete is relaxed while the volume is nearly full. In that case checkSpace relaxes it again afterwards.
 	if err := e.pragma(`secure_delete = ON`); err != nil {
 		return err
 	}

@@ -33,7 +33,8 @@ type failure struct {
 	undone bool // the statement was rolled back, and the transaction lives on
 }
 
-// blame takes an error that an engine has classified.
+// blame turns an error that an engine has classified into a failure of job j, or of no job if the database is
+// unavailable.
 func blame(j *job, err error) *failure {
 	switch {
 	case err == nil:

@@ -90,7 +90,8 @@ func (*postgresEngine) prepare(int64)         {}
 func (*postgresEngine) tidy()                 {}
 func (*postgresEngine) upkeep() time.Duration { return 0 }
 
-// close does not wait long: pgx gives a silent server 15 s to take each goodbye.
+// close waits at most 200 ms, because pgx takes up to 15 s to close each connection to a server that does not
+// answer.
 func (e *postgresEngine) close() error {
 	closing, done := context.WithTimeout(context.Background(), 200*time.Millisecond)
 	go func() {

@@ -73,8 +73,8 @@ func (tx *Tx) Returning() Querier {
 	return tx
 }
 
-// TryLock reports whether this is the only node to have asked for the lock
-// with this number in a transaction that is still open.
+// TryLock takes the advisory lock with this number until the transaction ends. It reports false, without waiting,
+// if another node has it.
 func (tx *Tx) TryLock(number int64) (got bool, err error) {
 	if !tx.group.db.shared {
 		return true, nil

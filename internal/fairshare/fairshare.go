@@ -22,9 +22,9 @@ const (
 	// maxWait is how long a request waits to be admitted, and a step for a worker.
 	maxWait = 10 * time.Second
 
-	// An application's steps may take a quarter of the time, after a burst of
-	// maxBurst. Each puts it in debt for timeCost times as long as it took. One that
-	// took over maxBurst, as during an outage of the database, counts as that.
+	// An application's steps may take a quarter of the time, after a burst of maxBurst. Each step adds timeCost times
+	// its duration to the application's debt, which passing time pays off. A step that took over maxBurst, as during
+	// an outage of the database, counts as maxBurst.
 	timeCost = 4
 	maxBurst = 250 * time.Millisecond
 )
@@ -101,7 +101,8 @@ func (l *Limiter) Admit(ctx context.Context, c Caller) (_ context.Context, done 
 	}
 	return context.WithValue(ctx, admissionKey{}, admission{l, application}), func() {
 		release()
-		// The share outlives its debt, or a caller with one request at a time would never have any.
+		// The share is kept until its debt is paid. Otherwise a caller that sends one request at a time would start each
+		// without debt.
 		if debt := l.debt(application); debt > 0 {
 			time.AfterFunc(debt, unuse)
 		} else {

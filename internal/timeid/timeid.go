@@ -43,7 +43,7 @@ func New() ID {
 	return lastID.ID
 }
 
-// NewAbove is New, or an id a little above floor where the present time would give none.
+// NewAbove returns an id above floor: that of New if it is, and otherwise one a little above floor.
 func NewAbove(floor ID) ID {
 	if id := New(); id > floor {
 		return id
