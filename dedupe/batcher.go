@@ -35,9 +35,9 @@ type batcher struct {
 type batch struct {
 	writes []write
 	keys   map[Key]struct{}
-	// ripe is closed once the batch has as many writes as submitAmong waits for.
-	ripe    chan struct{}
-	isRipe  bool
+	// full is closed once the batch has as many writes as submitAmong waits for.
+	full    chan struct{}
+	isFull  bool
 	results []result
 	err     error
 	done    chan struct{}
@@ -78,7 +78,7 @@ func (b *batcher) submitAmong(w write, expected int) ticket {
 		return ticket{batch: refused}
 	}
 	if len(b.queue) == 0 || !b.queue[len(b.queue)-1].admits(w.key) {
-		b.queue = append(b.queue, &batch{keys: map[Key]struct{}{}, ripe: make(chan struct{}), done: make(chan struct{})})
+		b.queue = append(b.queue, &batch{keys: map[Key]struct{}{}, full: make(chan struct{}), done: make(chan struct{})})
 		select {
 		case b.wake <- struct{}{}:
 		default:
@@ -87,9 +87,9 @@ func (b *batcher) submitAmong(w write, expected int) ticket {
 	last := b.queue[len(b.queue)-1]
 	last.keys[w.key] = struct{}{}
 	last.writes = append(last.writes, w)
-	if !last.isRipe && len(last.writes) >= min(expected/2, maxBatch) {
-		last.isRipe = true
-		close(last.ripe)
+	if !last.isFull && len(last.writes) >= min(expected/2, maxBatch) {
+		last.isFull = true
+		close(last.full)
 	}
 	return ticket{last, len(last.writes) - 1}
 }
@@ -151,7 +151,7 @@ func (b *batcher) linger() {
 	b.mu.Unlock()
 	if len(queue) == 1 {
 		select {
-		case <-queue[0].ripe:
+		case <-queue[0].full:
 		case <-time.After(maxLinger):
 		}
 	}

@@ -17,7 +17,7 @@ type Claim struct {
 	hold    hold // nil once settled
 }
 
-// acquire claims the key in the store. The caller holds the key's in-process lock (see takeTurn).
+// acquire claims the key in the store. The caller holds the key's in-process lock (see lockKey).
 func (c *Claim) acquire(ctx context.Context, deadline time.Time) error {
 	d := c.deduper
 	if w, ok := d.unsaved.Peek(c.key); ok {
@@ -112,6 +112,6 @@ func (c *Claim) settle(free bool) {
 	if c.hold != nil {
 		c.hold.end(free)
 		c.hold = nil
-		c.deduper.endTurn(c.key)
+		c.deduper.unlockKey(c.key)
 	}
 }

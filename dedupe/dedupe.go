@@ -85,7 +85,7 @@ type Ledger interface {
 // but forget may run beside calls for the body keys of its id.
 type store interface {
 	// claim returns a hold on a free key, or else what stands in the way.
-	claim(ctx context.Context, keys webhookKeys) (hold, standing, error)
+	claim(ctx context.Context, keys webhookKeys) (hold, keyState, error)
 	// complete records a key durably, unless it is completed already. inFlight
 	// is how many claims this process has, which may soon be completed too.
 	complete(ctx context.Context, w write, inFlight int) error
@@ -104,9 +104,9 @@ type hold interface {
 	end(free bool)
 }
 
-// A standing says why a key is not free: it was completed at the URL whose hash is target, or else another process
+// A keyState says why a key is not free: it was completed at the URL whose hash is target, or else another process
 // has claimed it.
-type standing struct {
+type keyState struct {
 	completed bool
 	target    int64
 }
@@ -122,14 +122,14 @@ type Deduper struct {
 	unsaved *lru.Cache[Key, write]
 
 	mu sync.Mutex
-	// turns is a lock for each key, within this process: a key is locked while it has an entry. The entry's channel is
+	// keyLocks has a lock for each key, within this process: a key is locked while it has an entry. The entry's channel is
 	// made by the first goroutine that has to wait, and is closed on unlocking.
-	turns map[Key]chan struct{}
+	keyLocks map[Key]chan struct{}
 }
 
 func newDeduper(s store, inDatabase bool) *Deduper {
 	unsaved, _ := lru.New[Key, write](maxUnsaved) // fails only on a size below 1
-	return &Deduper{store: s, inDatabase: inDatabase, maxWait: MaxWait, unsaved: unsaved, turns: map[Key]chan struct{}{}}
+	return &Deduper{store: s, inDatabase: inDatabase, maxWait: MaxWait, unsaved: unsaved, keyLocks: map[Key]chan struct{}{}}
 }
 
 // Open returns a Deduper that keeps ids in db. Close it before db.
@@ -151,11 +151,11 @@ func (d *Deduper) Close() error { return d.store.close() }
 func (d *Deduper) Claim(ctx context.Context, w Webhook) (*Claim, error) {
 	c := &Claim{deduper: d, webhookKeys: keysOf(w), target: TargetOf(w.URL), window: w.Window}
 	deadline := time.Now().Add(d.maxWait)
-	if err := d.takeTurn(ctx, c.key, deadline); err != nil {
+	if err := d.lockKey(ctx, c.key, deadline); err != nil {
 		return nil, err
 	}
 	if err := c.acquire(ctx, deadline); err != nil {
-		d.endTurn(c.key)
+		d.unlockKey(c.key)
 		return nil, err
 	}
 	return c, nil
@@ -165,10 +165,10 @@ func (d *Deduper) Claim(ctx context.Context, w Webhook) (*Claim, error) {
 // once, and reports whether it was remembered.
 func (d *Deduper) Forget(ctx context.Context, source, id string) (bool, error) {
 	key := KeyOf(source, id)
-	if err := d.takeTurn(ctx, key, time.Now().Add(d.maxWait)); err != nil {
+	if err := d.lockKey(ctx, key, time.Now().Add(d.maxWait)); err != nil {
 		return false, err
 	}
-	defer d.endTurn(key)
+	defer d.unlockKey(key)
 	stored, err := d.store.forget(ctx, key)
 	if err != nil {
 		return false, err
@@ -186,9 +186,9 @@ func removeID[V any](cache *lru.Cache[Key, V], id Key) (removed bool) {
 	return removed
 }
 
-func (d *Deduper) takeTurn(ctx context.Context, key Key, deadline time.Time) error {
+func (d *Deduper) lockKey(ctx context.Context, key Key, deadline time.Time) error {
 	for {
-		ended := d.tryTurn(key)
+		ended := d.tryLockKey(key)
 		if ended == nil {
 			return nil
 		}
@@ -202,29 +202,29 @@ func (d *Deduper) takeTurn(ctx context.Context, key Key, deadline time.Time) err
 	}
 }
 
-// tryTurn returns nil if it took the turn, or else a channel to wait on.
-func (d *Deduper) tryTurn(key Key) <-chan struct{} {
+// tryLockKey returns nil if it took the lock, or else a channel to wait on.
+func (d *Deduper) tryLockKey(key Key) <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	ended, taken := d.turns[key]
+	ended, taken := d.keyLocks[key]
 	if taken && ended == nil {
 		ended = make(chan struct{})
 	}
-	d.turns[key] = ended
+	d.keyLocks[key] = ended
 	return ended
 }
 
 func (d *Deduper) inFlight() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(d.turns)
+	return len(d.keyLocks)
 }
 
-func (d *Deduper) endTurn(key Key) {
+func (d *Deduper) unlockKey(key Key) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if ended := d.turns[key]; ended != nil {
+	if ended := d.keyLocks[key]; ended != nil {
 		close(ended)
 	}
-	delete(d.turns, key)
+	delete(d.keyLocks, key)
 }

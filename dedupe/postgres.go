@@ -74,7 +74,7 @@ func (p *postgresServer) apply(ctx context.Context, writes []write) ([]result, e
 		}
 		results[place-1] = result{}
 		if target != nil {
-			results[place-1].standing = standing{completed: true, target: *target}
+			results[place-1].keyState = keyState{completed: true, target: *target}
 		}
 		return nil
 	}, p.arguments(writes, false)...)

@@ -43,7 +43,7 @@ func (w write) completionIn(db *database.DB) Completion {
 // A result says whether a write was applied, and if not, what stood in its way.
 type result struct {
 	applied bool
-	standing
+	keyState
 }
 
 // A server is what differs between PostgreSQL and Redis.
@@ -71,7 +71,7 @@ func newSharedStore(s server) *sharedStore {
 	return &sharedStore{server: s, lease: Lease, leases: newBatcher(s.apply), completions: newCompletionBatcher(s.complete)}
 }
 
-func (s *sharedStore) claim(ctx context.Context, keys webhookKeys) (hold, standing, error) {
+func (s *sharedStore) claim(ctx context.Context, keys webhookKeys) (hold, keyState, error) {
 	l := &lease{store: s, write: write{webhookKeys: keys, owner: 1 + rand.Int64N(math.MaxInt64), ttl: s.lease}}
 	r, err := s.leases.submit(l.write).wait(ctx)
 	if err != nil {
@@ -79,12 +79,12 @@ func (s *sharedStore) claim(ctx context.Context, keys webhookKeys) (hold, standi
 		s.leases.submit(l.release())
 	}
 	if err != nil || !r.applied {
-		return nil, r.standing, err
+		return nil, r.keyState, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.renewal = time.AfterFunc(l.interval(), l.renew)
-	return l, standing{}, nil
+	return l, keyState{}, nil
 }
 
 func (s *sharedStore) complete(ctx context.Context, w write, inFlight int) error {

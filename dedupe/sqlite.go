@@ -38,14 +38,14 @@ type noLease struct{}
 
 func (noLease) end(bool) {}
 
-func (s *sqliteStore) claim(ctx context.Context, keys webhookKeys) (hold, standing, error) {
+func (s *sqliteStore) claim(ctx context.Context, keys webhookKeys) (hold, keyState, error) {
 	switch c, err := s.find(ctx, keys); {
 	case err != nil:
-		return nil, standing{}, err
+		return nil, keyState{}, err
 	case c.Expires.IsZero():
-		return noLease{}, standing{}, nil
+		return noLease{}, keyState{}, nil
 	default:
-		return nil, standing{completed: true, target: c.Target}, nil
+		return nil, keyState{completed: true, target: c.Target}, nil
 	}
 }
 

@@ -63,6 +63,9 @@ func (s *Store) Insert(tx *database.Tx, e *Entry) error {
 		int64(e.ID), e.Source, int64(e.Outcome), append([]byte{}, clip(e.WebhookID, inbound.MaxWebhookID)...), hash, key, e.Target, e.Tenant, e.EventType,
 		clip(e.Path, inbound.MaxPath), e.Size, int64(e.Status), e.Duration.Milliseconds(), e.Expires.UnixMilli(), retainedBy, settled, tenant, anyTenant)
 	countReceipt(tx, &e.Receipt, 1)
+	if hash == nil {
+		s.byIDHash.Pass(tx, e.ID)
+	}
 	add := func(index *database.DeferredIndex[int64], value any) error {
 		if value == nil {
 			return nil

@@ -84,8 +84,8 @@ type bulkRows struct {
 	then   map[rowKey]func(applied bool)
 }
 
-// severalJobs gets the blame when it cannot be told which of a statement's rows is at fault.
-// The transaction is then made again, with its rows kept apart.
+// severalJobs stands in for the job at fault when a failed statement had the rows of several jobs. The transaction
+// is then run again, with each job's rows in statements of their own.
 var severalJobs = new(job)
 
 // Add adds a row to the transaction.
@@ -102,9 +102,9 @@ func (b *Bulk) AddAlone(tx *Tx, values ...any) error {
 	return tx.Flush()
 }
 
-// AddThen is Add for a row that the statement may pass over, as its WHERE or ON CONFLICT
-// says. It calls then with the result, at the latest in the next Flush, statement or commit.
-// then may add to Bulks and Counters and call AfterCommit, but runs no statement.
+// AddThen is Add for a row that the statement may skip, because of its WHERE or ON CONFLICT. It calls then with
+// whether the row was applied, at the latest in the next Flush, statement or commit. then may add to Bulks and
+// Counters and call AfterCommit, but runs no statement.
 func (b *Bulk) AddThen(tx *Tx, then func(applied bool), values ...any) {
 	var key rowKey
 	for i := range b.keys {
@@ -129,7 +129,7 @@ func (g *group) rowsOf(b *Bulk) *bulkRows {
 	return nil
 }
 
-// waitingFor counts a write of tx, and returns the rows that it joins.
+// waitingFor returns the rows that wait for b, for tx to add one to. It counts that as a write of tx's job.
 func (tx *Tx) waitingFor(b *Bulk) *bulkRows {
 	g := tx.group
 	tx.job.writes++
@@ -189,8 +189,9 @@ func (g *group) sendToPostgres(rows *bulkRows, applied map[rowKey]bool) {
 	}))
 }
 
-// sendToSQLite tells which rows were applied from their number alone, since RETURNING would
-// double the cost. A statement that applies only some of its rows is rare, and counts as a failure.
+// sendToSQLite sends the rows, up to sqliteBulkRows in each statement. It tells which were applied from the count
+// of changed rows, since RETURNING would double the cost. That works if all or none were. A statement that applies
+// only some fails the transaction, which is then run again with one row in each statement.
 func (g *group) sendToSQLite(rows *bulkRows, applied map[rowKey]bool) {
 	b, most := rows.bulk, sqliteBulkRows
 	if g.apart && b.keys > 0 {

@@ -54,18 +54,21 @@ func TestAddThenTellsOfEachRowAndAStatementSeesThemAll(t *testing.T) {
 				}
 			}
 		}
-		err := db.Write(t.Context(), func(tx *database.Tx) error {
+		var seen int
+		err := db.Write(t.Context(), func(tx *database.Tx) (err error) {
+			passedOver = nil // a transaction may be made again
 			for i := range int64(40) {
 				insertFreeLeases.AddThen(tx, note(fmt.Sprint("insert ", i)), i, int64(1), int64(0))
 			}
-			if stored, err := database.Column[int](tx.Get(`SELECT count(*) FROM leases`)); stored != 40 {
-				t.Errorf("a query after the rows saw %d of them: %v", stored, err)
-			}
+			seen, err = database.Column[int](tx.Get(`SELECT count(*) FROM leases`))
 			handOverLeases.AddThen(tx, note("1 to 2"), int64(5), int64(1), int64(2))
 			handOverLeases.AddThen(tx, note("2 to 3"), int64(5), int64(2), int64(3))
 			handOverLeases.AddThen(tx, note("1 to 4"), int64(5), int64(1), int64(4))
-			return nil
+			return err
 		})
+		if seen != 40 {
+			t.Errorf("a query after the rows saw %d of them", seen)
+		}
 		if want := []string{"insert 20", "1 to 4"}; err != nil || !slices.Equal(passedOver, want) {
 			t.Errorf("passed over %q, want %q: %v", passedOver, want, err)
 		}

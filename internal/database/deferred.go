@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// indexEvery is how much time, by the ids of a table's rows, lies between two batches. All
+	// indexEvery is the time between two batches of index entries, measured by the timestamps in the rows' ids. All
 	// other writes wait for a batch, so batches are frequent and small.
 	indexEvery = 32 * time.Millisecond
-	// A row waits for about indexEvery times the number of shards. Hashes wait
-	// longer than ids, because it takes more of them to have several for each page.
+	// A row stays unindexed for about indexEvery times the number of shards. Hashes have more shards than ids, and so
+	// wait longer: they are spread over the whole index, so more have to gather before several fall on the same page.
 	hashShards, idShards = 256, 8
 	// loadWait is the longest that reading an index's newest rows holds up a start.
 	loadWait = time.Second
-	// passEvery is how often rows without a value move an index's mark.
+	// passEvery is how often Pass advances indexed_up_to, the stored id up to which all rows are in the index.
 	passEvery = time.Second
 )
 
@@ -49,14 +49,13 @@ type DeferredIndex[K IndexKey] struct {
 	db *DB
 
 	mu sync.Mutex
-	// shards has the rows that the index may lack, divided by value. It is nil
-	// until load. One shard is entered at a time, and so meets few of the pages.
+	// shards has the rows that may not be in the index table yet, divided by value. It is nil until load. A batch
+	// writes one shard, whose values lie together, so it touches few of the index's pages.
 	shards []unindexed
-	// newest is the id at which the last batch was entered. It can be ahead of
-	// what is stored, after a rollback.
+	// newest is the id of the row that triggered the last batch. It can be ahead of what is stored, after a rollback.
 	newest timeid.ID
-	// entering is set while the open transaction enters a shard. A second one
-	// would move the mark past rows that the first may yet fail to enter.
+	// entering is set while the open transaction has written a batch. A second batch would advance indexed_up_to past
+	// the rows of the first, which may yet be rolled back.
 	entering bool
 	added    int        // rows since the last batch
 	filter   *keyFilter // nil without Hashes
@@ -144,8 +143,8 @@ func (x *DeferredIndex[K]) Add(tx *Tx, value K, id timeid.ID) error {
 		defer x.mu.Unlock()
 		x.shard(print).remove(print, id)
 	})
-	// A restart does not look for ids below the mark. One from before the last
-	// batch, as when the clock was set back, is therefore entered at once.
+	// After a restart, load reads only the rows above indexed_up_to. So a row whose id is older than the last batch,
+	// as when the clock was set back, is written to the index at once.
 	if id <= x.newest {
 		x.enter(tx, x.shard(print), []timeid.ID{id})
 	} else if !x.entering && id.Time().Sub(x.newest.Time()) >= indexEvery {
@@ -154,7 +153,7 @@ func (x *DeferredIndex[K]) Add(tx *Tx, value K, id timeid.ID) error {
 	return nil
 }
 
-// Pass notes a row that tx has inserted without a value. It keeps the mark moving, or else each
+// Pass notes a row that tx has inserted with NULL in the column. It keeps indexed_up_to advancing. Otherwise each
 // start would read all the rows since the last one that had a value.
 func (x *DeferredIndex[K]) Pass(tx *Tx, id timeid.ID) {
 	if x.db.shared || !x.mu.TryLock() { // a load may be under way, and no write needs to wait for it
@@ -166,8 +165,9 @@ func (x *DeferredIndex[K]) Pass(tx *Tx, id timeid.ID) {
 	}
 }
 
-// enterOldestShards enters the shard that has waited longest. If transactions are long, one shard for each
-// would not keep up. So it goes on to others that are overdue, until it has entered as many rows as were added.
+// enterOldestShards writes the shard that has waited longest to the index. If transactions are long, one shard for
+// each would not keep up. So it goes on to other shards that are overdue, until it has written as many rows as
+// were added since the last batch.
 func (x *DeferredIndex[K]) enterOldestShards(tx *Tx, newest timeid.ID) {
 	overdue := timeid.FirstAt(newest.Time().Add(-indexEvery * time.Duration(len(x.shards))))
 	var entered []*unindexed
@@ -278,7 +278,7 @@ func (x *DeferredIndex[K]) recent(print uint64, r Range) (ids []timeid.ID, possi
 // may have lost its value since, or be gone.
 type unindexed struct {
 	byPrint map[uint64][]timeid.ID
-	// from is at or below the least of them.
+	// from is at or below the least id in byPrint.
 	from timeid.ID
 }
 
@@ -304,7 +304,7 @@ func (u *unindexed) remove(print uint64, id timeid.ID) {
 	}
 }
 
-// removeAll takes sorted ids.
+// removeAll removes the rows with these ids, which must be sorted.
 func (u *unindexed) removeAll(entered []timeid.ID) {
 	before := u.byPrint
 	*u = unindexed{}

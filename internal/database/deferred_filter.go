@@ -6,14 +6,14 @@ import (
 )
 
 const (
-	// A Bloom filter that is full takes about one new value in thirty for a known one.
+	// With valuesPerWord values in each word, the Bloom filter has about one false positive in thirty.
 	valuesPerWord = 8
 	minWords      = 1 << 17 // 1 MiB
 	maxValues     = 1 << 27
 	// scanStep keeps each read short, as a long one holds up checkpoints.
 	scanStep = 4096
-	// scanRest is how many times as long as a step took the scan then rests. Look-ups work without
-	// the filter, and a node that has just started needs its processors for requests.
+	// After each step, the scan sleeps scanRest times as long as the step took. Look-ups work without the filter, and
+	// a node that has just started needs its processors for requests.
 	scanRest = 4
 )
 
@@ -38,8 +38,8 @@ func (b *bloom) add(print uint64) {
 	}
 }
 
-// A keyFilter tells, without a query, that most new values of a DeferredIndex are
-// new. The index's mutex guards it. The nil filter rules nothing out.
+// A keyFilter saves a query for most values that a DeferredIndex does not have, by a Bloom filter of those that it
+// has. The index's mutex guards it. A nil keyFilter says of every value that it may be there.
 type keyFilter struct {
 	// whole has every stored value, or is nil. next is its successor, being filled.
 	whole, next *bloom
@@ -114,8 +114,8 @@ func (x *DeferredIndex[K]) fillFilter() error {
 	return err
 }
 
-// estimateValues tells the size of an index from how far its first values reach,
-// as hashes are spread evenly.
+// estimateValues estimates how many values an index has from its lowest ones. Hashes are spread evenly, so the
+// part of the range that these cover is also their part of all values.
 func estimateValues[K IndexKey](first []K) int {
 	if len(first) < scanStep {
 		return len(first)

@@ -47,10 +47,10 @@ func (h *hashedRows) write(f func(*Tx) error, want error) {
 
 func hashOfRow(n int64) int64 { return int64(rand.NewPCG(uint64(n), 1).Uint64()) }
 
-// insert adds the next row, which is 100 ms younger than the last.
+// insert adds the next row, which is younger than the last by 0.4 of the time between two batches.
 func (h *hashedRows) insert(tx *Tx) error {
 	n := h.next.Add(1)
-	id := timeid.FirstAt(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(n) * 100 * time.Millisecond))
+	id := timeid.FirstAt(time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(n) * indexEvery * 2 / 5))
 	tx.Exec(`INSERT INTO things (id, hash) VALUES (?, ?)`, id, hashOfRow(n))
 	return h.Add(tx, hashOfRow(n), id)
 }

@@ -6,7 +6,6 @@ package outbox
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -63,12 +62,6 @@ func poolConfig(url string) (*pgxpool.Config, error) {
 	config, err := database.ParsePostgresURL(url)
 	if err != nil {
 		return nil, err
-	}
-	// After a bare '@' or '/', the rest of a password is taken for the host or the database, and errors name those.
-	if scheme, rest, _ := strings.Cut(url, "://"); scheme == "postgres" || scheme == "postgresql" {
-		if strings.Contains(rest[strings.IndexAny(rest, "@/")+1:], "@") {
-			return nil, errors.New("the URL has an '@' out of place: percent-encode the password and the options, with %40 for '@' and %2F for '/'")
-		}
 	}
 	config.MaxConns = 2 // for the transfers, and for Stats
 	if params := config.ConnConfig.RuntimeParams; params["application_name"] == "" {

@@ -46,7 +46,8 @@ func (s *Store) newMessageID(tx *database.Tx, endpoints []*outbound.Endpoint) (o
 		if err != nil {
 			return 0, err
 		}
-		newest, floor = append(newest, id), max(floor, *id)
+		start, _ := s.cursorOf(e.ID).load() // the order is not read below it
+		newest, floor = append(newest, id), max(floor, *id, start)
 	}
 	next := timeid.NewAbove(floor)
 	for _, id := range newest {
@@ -106,8 +107,6 @@ func (s *Store) pendingInOrder(ctx context.Context, q JobQuery) (jobs []Job, hel
 	const anyHeld = `EXISTS (SELECT 1 FROM deliveries WHERE state = ? AND endpoint = ?)`
 	cursor := s.cursorOf(q.Endpoint)
 	from, version := cursor.load()
-	// Messages that are published from now on have higher ids than this, even if the clock was set back.
-	limit := timeid.New()
 	condition, args := `d.state = ? AND NOT d.scheduled AND NOT `+anyHeld, []any{outbound.Pending, outbound.Held, q.Endpoint}
 	if from != 0 {
 		condition, args = condition+` AND d.message >= ?`, append(args, from)
@@ -131,7 +130,7 @@ func (s *Store) pendingInOrder(ctx context.Context, q JobQuery) (jobs []Job, hel
 			outbound.Held, q.Endpoint, outbound.Pending, q.Endpoint, from, outbound.Pending, q.Endpoint, from).Scan(&held, &from)
 	}
 	if err == nil && !s.db.Shared() {
-		cursor.advance(min(from, limit), version)
+		cursor.advance(from, version)
 	}
 	return jobs, held, err
 }

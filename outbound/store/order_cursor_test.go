@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/caddywebhooks/caddy-webhooks/internal/database"
+	"github.com/caddywebhooks/caddy-webhooks/internal/timeid"
 	"github.com/caddywebhooks/caddy-webhooks/outbound"
 )
 
@@ -92,6 +93,18 @@ func TestTheOrderCursorIgnoresAReadThatOverlapsAReplay(t *testing.T) {
 		cursor.advance(7, during)
 		if from, _ := cursor.load(); from != 0 {
 			t.Error("it advanced for a read from before the commit")
+		}
+	})
+}
+
+func TestAMessageIsNotSkippedAfterTheClockWasSetBack(t *testing.T) {
+	eachStore(t, func(t *testing.T, f *fixture) {
+		e := f.addOrdered()
+		// The cursor was left at a message from before the clock lost an hour.
+		f.cursorOf(e.ID).advance(timeid.FirstAt(time.Now().Add(time.Hour)), 0)
+		next := f.publishMany("a", 1)
+		if jobs := f.inOrder(e); len(jobs) != 1 || jobs[0].Message != next {
+			t.Errorf("got %+v, want message %d", jobs, next)
 		}
 	})
 }
