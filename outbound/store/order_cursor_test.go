@@ -101,7 +101,9 @@ func TestAMessageIsNotSkippedAfterTheClockWasSetBack(t *testing.T) {
 	eachStore(t, func(t *testing.T, f *fixture) {
 		e := f.addOrdered()
 		// The cursor was left at a message from before the clock lost an hour.
-		f.cursorOf(e.ID).advance(timeid.FirstAt(time.Now().Add(time.Hour)), 0)
+		cursor := f.cursorOf(e.ID)
+		_, version := cursor.load()
+		cursor.advance(timeid.FirstAt(time.Now().Add(time.Hour)), version)
 		next := f.publishMany("a", 1)
 		if jobs := f.inOrder(e); len(jobs) != 1 || jobs[0].Message != next {
 			t.Errorf("got %+v, want message %d", jobs, next)
