@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/caddywebhooks/caddy-webhooks/internal/testrig"
 )
 
 const (
@@ -72,11 +74,8 @@ func (b *bench) beside(name string, others *troubled, l load) side {
 		n.Restart()
 		defer n.Stop()
 		time.Sleep(settle)
+		testrig.Eventually(b, "the "+name+" endpoints to get attempts", func() bool { return others.requests.Load()-before >= troubledEndpoints })
 		b.warm(n, l)
-		r := b.drive(n, l)
-		if got := others.requests.Load() - before; got < troubledEndpoints {
-			b.Fatalf("the %s endpoints got only %d attempts, so the round shows nothing", name, got)
-		}
-		return r
+		return b.drive(n, l)
 	}}
 }

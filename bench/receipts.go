@@ -24,8 +24,8 @@ var receivingPages = []page{
 	{"API, failed receipts", apiSource + "/receipt?outcome=failed", "evt_"},
 	{"API, receipts of a type", apiSource + "/receipt?event_types=" + rareType, rareType},
 	{"API, receipts of a type that none has", apiSource + "/receipt?event_types=none", `"data":[]`},
-	{"API, receipts before a time", apiSource + "/receipt?before=<midway>", "evt_"},
-	{"API, receipts after a time, oldest first", apiSource + "/receipt?order=ascending&after=<midway>", "evt_"},
+	{"API, receipts before a time", apiSource + "/receipt?before=<just after midway>", "evt_"},
+	{"API, receipts after a time, oldest first", apiSource + "/receipt?order=ascending&after=<just before midway>", "evt_"},
 	{"API, refusals", apiSource + "/refusal", "reason"},
 	{"API, destinations", apiSource + "/destination", inbound.DefaultName},
 	{"API, destination", apiSource + "/destination/" + inbound.DefaultName, inbound.DefaultName},
@@ -67,9 +67,12 @@ func (b *bench) withReceipts(n int) visitor {
 	node := b.queueing(s.option(), "http://"+b.sink.addr)
 	b.refuse(node)
 	var examples []*strings.Replacer
-	midway := s.findable[len(s.findable)/2].ID.Time().Format(time.RFC3339Nano)
+	// The receipts of a small store may all be of one millisecond, and a list leaves out the times that bound it.
+	midway := s.findable[len(s.findable)/2].ID.Time()
+	justBefore, justAfter := midway.Add(-time.Millisecond).Format(time.RFC3339Nano), midway.Add(time.Millisecond).Format(time.RFC3339Nano)
 	for _, r := range s.findable {
-		examples = append(examples, strings.NewReplacer("<receipt>", inbound.ReceiptIDs.Format(r.ID), "<webhook>", r.WebhookID, "<midway>", midway))
+		examples = append(examples, strings.NewReplacer("<receipt>", inbound.ReceiptIDs.Format(r.ID), "<webhook>", r.WebhookID,
+			"<just before midway>", justBefore, "<just after midway>", justAfter))
 	}
 	return b.logIn(node, examples...)
 }
