@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,12 +68,24 @@ func hasMisplacedAt(url string) bool {
 	if at := strings.LastIndex(hostAndDatabase, "@"); at >= 0 && strings.Contains(all[:len(all)-len(rest)+at], ":") {
 		return true
 	}
+	// In "app:a@b?c=d@host" the password has the form of a host and an option.
+	hasPassword := strings.Contains(all[:len(all)-len(rest)], ":")
 	for option := range strings.SplitSeq(query, "&") {
-		if name, _, _ := strings.Cut(option, "="); strings.Contains(name, "@") {
+		name, value, _ := strings.Cut(option, "=")
+		if strings.Contains(name, "@") || hasPassword && strings.Contains(value, "@") && !takesFreeText(name) {
 			return true
 		}
 	}
 	return false
+}
+
+// takesFreeText reports whether a connection option's value is a name, a path or a secret, any of which may have an '@'.
+// A name with a dot is a setting of the user's own.
+func takesFreeText(option string) bool {
+	return strings.Contains(option, ".") || slices.Contains([]string{
+		"host", "user", "password", "dbname", "database", "application_name", "options", "role", "search_path", "passfile",
+		"service", "servicefile", "sslcert", "sslkey", "sslrootcert", "sslpassword", "krbsrvname", "krbspn",
+	}, option)
 }
 
 func postgresConfig(url string) (*pgxpool.Config, error) {
