@@ -1,6 +1,7 @@
 package caddymodule
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,17 +12,16 @@ import (
 	"go.uber.org/zap"
 )
 
-// serveLogged runs serve, and writes the request's access log entry in place of Caddy. redacted is r
-// without its secrets.
+// serveLogged runs serve, and logs the request in place of Caddy. redacted is r without its secrets.
 //
-// Caddy copies each request for its access log before any handler runs, and redacts only Authorization and
-// cookies. A scheme with its secret in another header or in the query would have that secret logged. So
-// Caddy's entry is skipped, and this one imitates it.
-func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, serve func(http.ResponseWriter) error) error {
+// Caddy copies each request for its access and error logs before any handler runs, and redacts only Authorization and
+// cookies. A scheme with its secret in another header or in the query would have that secret logged. So Caddy's
+// access log entry is skipped and imitated, and a handler's error is answered here and never reaches Caddy.
+func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, serve func(http.ResponseWriter) error) {
 	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	began, answer := time.Now(), caddyhttp.NewResponseRecorder(w, nil, nil)
 	defer func() {
-		if skipped, _ := caddyhttp.GetVar(r.Context(), caddyhttp.LogSkipVar).(bool); skipped {
+		if skipped, _ := caddyhttp.GetVar(r.Context(), caddyhttp.LogSkipVar).(bool); skipped || server.Logs == nil {
 			return
 		}
 		caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
@@ -31,25 +31,40 @@ func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, s
 		}
 		credentials := server.Logs.ShouldLogCredentials
 		for _, name := range accessLogNames(server.Logs, redacted) {
-			v.accessLog.Named(name).Log(level, "handled request",
+			v.httpLog.Named("access").Named(name).Log(level, "handled request",
 				zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: redacted, ShouldLogCredentials: credentials}),
 				zap.Int64("bytes_read", max(redacted.ContentLength, 0)), zap.String("user_id", ""), zap.Duration("duration", time.Since(began)),
 				zap.Int("size", answer.Size()), zap.Int("status", answer.Status()),
 				zap.Object("resp_headers", caddyhttp.LoggableHTTPHeader{Header: answer.Header(), ShouldLogCredentials: credentials}))
 		}
 	}()
-	return serve(answer)
+	if err := serve(answer); err != nil {
+		v.answerError(answer, redacted, err)
+	}
+}
+
+// answerError does with a handler's error what Caddy does in a site without handle_errors.
+func (v *Verify) answerError(w http.ResponseWriter, redacted *http.Request, err error) {
+	status, cause := v.gate.Host.Failure(err)
+	status, level := cmp.Or(status, http.StatusInternalServerError), zap.DebugLevel
+	if status >= http.StatusInternalServerError {
+		level = zap.ErrorLevel
+	}
+	v.httpLog.Named("error").Log(level, cmp.Or(cause, err).Error(),
+		zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: redacted}), zap.Int("status", status))
+	w.WriteHeader(status)
 }
 
 // redactForLog returns a copy of the request as it arrived, without the secrets that Caddy would write to
-// an access log. It returns nil if the request has none, or if the server has no access log.
+// a log. It returns nil if the request has none.
 func (v *Verify) redactForLog(r *http.Request) *http.Request {
-	if server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); server == nil || server.Logs == nil {
+	all := v.app.verifiers.withSecrets
+	if len(all) == 0 {
 		return nil
 	}
 	sent := *r
 	sent.RequestURI = r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request).RequestURI
-	return v.gate.WithoutSecrets(&sent)
+	return v.gate.WithoutSecrets(&sent, all)
 }
 
 // accessLogNames returns the names of the access logs that Caddy would write a request to: those that

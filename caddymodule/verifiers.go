@@ -19,6 +19,8 @@ type verifiers struct {
 	bySource map[string]*Verify
 	// secretChecks has, for each source with tenants, a function that validates a tenant's secret.
 	secretChecks map[string]service.SecretCheck
+	// withSecrets has the verifiers whose senders put a secret in their requests.
+	withSecrets []*verifier.Verifier
 	// linkNested sets each gate's Nested, once. The first request calls it, because only then are all routes
 	// sure to be provisioned.
 	linkNested func()
@@ -60,6 +62,9 @@ func (all *verifiers) add(v *Verify) error {
 	if first := all.bySource[v.Source]; first != nil && (first.Tenants != v.Tenants || first.fingerprint() != v.fingerprint()) {
 		return fmt.Errorf("source %s is used twice with different keys or schemes, so one sender's ids would hide the other's: "+
 			"give each sender its own source name", v.Source)
+	}
+	if v.gate.Verifier.Secrets() != (verifier.Location{}) {
+		all.withSecrets = append(all.withSecrets, v.gate.Verifier)
 	}
 	if all.bySource[v.Source] = v; v.Tenants {
 		all.secretChecks[v.Source] = func(secret string) error {

@@ -95,9 +95,10 @@ type Verify struct {
 	// guards. Default: false.
 	AllowUnguarded bool `json:"allow_unguarded,omitempty"`
 
-	app       *App
-	gate      gate.Gate
-	accessLog *zap.Logger
+	app  *App
+	gate gate.Gate
+	// httpLog is the parent of the loggers to which Caddy writes requests.
+	httpLog *zap.Logger
 }
 
 // VerifyQuery is a parameter that an app routes by. It is recognised in any spelling: in the query, in a
@@ -144,7 +145,7 @@ func (v *Verify) Provision(ctx caddy.Context) (err error) {
 	}
 	v.app.usesIDs = v.app.usesIDs || v.gate.Window > 0
 	v.gate.Source, v.gate.Host, v.gate.Log = v.Source, gateHost{v.app}, ctx.Logger().With(zap.String("source", v.Source))
-	v.accessLog = ctx.Logger(new(caddyhttp.App)).Named("log.access")
+	v.httpLog = ctx.Logger(new(caddyhttp.App)).Named("log")
 	v.gate.Stats = sources.Open(v.Source, v.gate.Verifier.Name())
 	return nil
 }
@@ -275,7 +276,8 @@ func (v *Verify) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhtt
 	placeholdersOf(r).Map(emptyUntilVerified)
 	v.app.verifiers.linkNested()
 	if redacted := v.redactForLog(r); redacted != nil {
-		return v.serveLogged(w, r, redacted, func(w http.ResponseWriter) error { return v.gate.Serve(w, r, next.ServeHTTP) })
+		v.serveLogged(w, r, redacted, func(w http.ResponseWriter) error { return v.gate.Serve(w, r, next.ServeHTTP) })
+		return nil
 	}
 	return v.gate.Serve(w, r, next.ServeHTTP)
 }

@@ -83,6 +83,17 @@ func (t Token) sign(secret []byte, d Draft) (Signed, error) {
 	return d.signed(headers...), nil
 }
 
+// OwnsSecretIn reports whether what a request has at v.Secrets() is this sender's, when the request's URL does not tell.
+// A preset's header or parameter has a name that only its provider uses. The name in a token scheme, such as "key",
+// may be the app's too, so there the value must be one of v's secrets.
+func (v *Verifier) OwnsSecretIn(r Request) bool {
+	if v.Name() != tokenScheme {
+		return true
+	}
+	e, refusal := v.preset.mechanism.readEnvelope(r)
+	return refusal == nil && v.isSecret(e.signatures[0])
+}
+
 func compareToken(v *Verifier, e envelope) *Refusal {
 	if !v.isSecret(e.signatures[0]) {
 		return secretMismatch()

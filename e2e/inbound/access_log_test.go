@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,4 +35,37 @@ func TestATokenStaysOutOfTheAccessLog(t *testing.T) {
 		t.Errorf("the access log (%v) has:\n%s", err, log)
 	}
 	inboundWantIn(t, string(content), `"X-Gitlab-Token":["REDACTED"]`, `"status":401`, `"uri":"/own?a=1"`, `"uri":"/page?key=shown"`)
+}
+
+func TestATokenThatIsSentToAWrongPathStaysOutOfTheLogs(t *testing.T) {
+	t.Parallel()
+	const secret = harness.Hidden
+	guards := "webhook_verify /gitlab gitlab {\nscheme gitlab\nsecret " + secret + "\n}\n" +
+		"webhook_verify /own own {\nscheme token {\nquery key\n}\nsecret " + secret + "\n}\n" +
+		"webhook_verify /meta meta {\nscheme meta\nsecret app-secret\nverify_token " + secret + "\n}\n"
+	app, down := testrig.NewReceiver(t), testrig.NewReceiver(t)
+	down.Down()
+	proxies := "reverse_proxy /down " + down.Addr + "\nreverse_proxy " + app.Addr + "\n"
+	// The second site has no access log, but Caddy logs a handler's error with its request all the same.
+	c := testrig.Start(t, "$SITE {\nlog {\noutput file $DIR/access.log\n}\n"+guards+proxies+"}\n$SITE2 {\n"+guards+proxies+"}")
+	for _, site := range []string{c.URL2, c.URL} {
+		for path, want := range map[string]int{"/typo": http.StatusOK, "/down": http.StatusBadGateway} {
+			testrig.Do(t, http.MethodPost, site+path, "{}", "X-Gitlab-Token", secret).Want(want)
+			testrig.Do(t, http.MethodPost, site+path+"?a=1&key="+secret, "{}").Want(want)
+			testrig.Do(t, http.MethodGet, site+path+"?hub.verify_token="+secret, "").Want(want)
+		}
+		testrig.Do(t, http.MethodPost, site+"/gitlab?key="+secret, "{}", "X-Gitlab-Token", secret).Want(http.StatusOK)
+	}
+	c.Stop()
+	content, err := os.ReadFile(filepath.Join(c.Dir, "access.log"))
+	if log := string(content); err != nil || strings.Count(log, "handled request") != 7 || strings.Contains(log+c.Log(), secret) {
+		t.Errorf("the access log (%v) has:\n%s", err, log)
+	}
+	inboundWantIn(t, string(content), `"uri":"/typo?a=1"`, `"status":502`)
+	if n := len(c.LogLines("http.log.error", "connection refused")); n != 6 {
+		t.Errorf("%d of the 6 failures are logged with their cause", n)
+	}
+	if !slices.ContainsFunc(app.Requests(), func(r testrig.Request) bool { return r.Header.Get("X-Gitlab-Token") == secret }) {
+		t.Error("the requests that no source guards were changed on their way to the app")
+	}
 }

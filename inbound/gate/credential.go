@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddywebhooks/caddy-webhooks/inbound/widepath"
+	"github.com/caddywebhooks/caddy-webhooks/verifier"
 )
 
 // Some providers send the secret itself in place of a signature. removeCredential takes it out of the request,
@@ -25,28 +26,45 @@ func (x *exchange) removeCredential() {
 	}
 }
 
-// WithoutSecrets returns a copy of a request that g guards, for a log: verified or not, its
-// headers and RequestURI lack what may be the source's secret. It returns nil if that changes nothing.
-func (g *Gate) WithoutSecrets(r *http.Request) *http.Request {
-	spelling := widepath.Spell(r.URL.Path)
-	if !g.Path.Guards(spelling) || !g.Query.InURL(r.URL) {
-		return nil
+// WithoutSecrets returns a copy of a request for a log, whose headers and RequestURI lack the senders' secrets, or nil
+// if it has none. From a request that g guards it takes whatever stands in the secret's place, right or wrong. From any
+// request it takes the secrets of the verifiers in all, since a sender may have been given a wrong URL.
+func (g *Gate) WithoutSecrets(r *http.Request, all []*verifier.Verifier) *http.Request {
+	var found []verifier.Location
+	for _, v := range all {
+		if at := v.Secrets(); shows(r, at) && (g.verifiesWith(r, v) || v.OwnsSecretIn(verifier.Request{URL: r.RequestURI, Header: r.Header})) {
+			found = append(found, at)
+		}
 	}
-	at := g.longestFor(spelling).Verifier.Secrets()
-	path, query, _ := strings.Cut(r.RequestURI, "?")
-	inQuery := at.Query != "" && withoutParameter(query, at.Query) != query
-	// Caddy's log already redacts Authorization, unless it is told to log credentials.
-	if !inQuery && (at.Header == "Authorization" || len(r.Header[at.Header]) == 0) {
+	if found == nil {
 		return nil
 	}
 	hidden := r.Clone(r.Context())
-	if inQuery {
+	for _, at := range found {
+		if at.Header != "" {
+			hidden.Header.Set(at.Header, "REDACTED")
+			continue
+		}
+		path, query, _ := strings.Cut(hidden.RequestURI, "?")
 		hidden.RequestURI = strings.TrimSuffix(path+"?"+withoutParameter(query, at.Query), "?")
 		removeFromCopiedURLs(hidden.Header, at.Query)
-	} else {
-		hidden.Header.Set(at.Header, "REDACTED")
 	}
 	return hidden
+}
+
+// shows reports whether a request has a header or a parameter that Caddy would log.
+func shows(r *http.Request, at verifier.Location) bool {
+	if _, query, _ := strings.Cut(r.RequestURI, "?"); at.Query != "" {
+		return withoutParameter(query, at.Query) != query
+	}
+	// Caddy's log already redacts Authorization, unless it is told to log credentials.
+	return at.Header != "Authorization" && len(r.Header[at.Header]) > 0
+}
+
+// verifiesWith reports whether g guards a request, and has it checked by v.
+func (g *Gate) verifiesWith(r *http.Request, v *verifier.Verifier) bool {
+	spelling := widepath.Spell(r.URL.Path)
+	return g.Path.Guards(spelling) && g.Query.InURL(r.URL) && g.longestFor(spelling).Verifier == v
 }
 
 // removeFromCopiedURLs takes a parameter out of headers such as X-Original-Uri, in which a proxy repeats the URL.
