@@ -106,7 +106,7 @@ func (q *Queue) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp
 		return passOn(w, r, next)
 	}
 	if isOwnAttempt(r) {
-		return queueLoop
+		return gate.QueueLoop
 	}
 	if err := q.app.service().ReadyToQueue(); err != nil {
 		return gate.StoreUnavailable(err)

@@ -25,11 +25,12 @@ func isAttempt(r *http.Request) bool { return r.Context().Value(attemptKey{}) !=
 // upstreamHandler returns what makes the attempts at a destination that is given by its URL.
 // Its connections end with the config.
 func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
-	upstream := queue.NewUpstream(u)
+	upstream, target := queue.NewUpstream(u), inbound.AddressOf(u)
+	a.targets = append(a.targets, target)
 	context.AfterFunc(ctx.Context, upstream.Close)
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
-		r.Header.Add("Via", viaOf(webhook.Source))
+		r.Header.Add("Via", viaOf(webhook.Source, target))
 		if err := upstream.Forward(w, r.WithContext(trip.traced(r.Context()))); err != nil {
 			return err
 		}
@@ -38,18 +39,20 @@ func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
 }
 
 // routeHandler provisions the handlers that make the attempts at a destination that has a route.
-func (a *App) routeHandler(ctx caddy.Context, routes caddyhttp.RouteList) (queue.Handler, error) {
+func (a *App) routeHandler(ctx caddy.Context, to *DestinationConfig) (queue.Handler, error) {
+	a.targets = append(a.targets, to.definition)
 	a.inRoute = true
 	defer func() { a.inRoute = false }()
-	if err := routes.Provision(ctx); err != nil {
+	if err := to.Routes.Provision(ctx); err != nil {
 		return nil, err
 	}
-	handler := routes.Compile(caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return errNoHandler }))
+	handler := to.Routes.Compile(caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return errNoHandler }))
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
 		r = prepareAttempt(r.WithContext(trip.traced(r.Context())), w, server, webhook)
+		r.Header.Add("Via", viaOf(webhook.Source, to.definition))
 		err := handler.ServeHTTP(w, r)
 		switch failure, isCaddys := errors.AsType[caddyhttp.HandlerError](err); {
 		case unhandled(r):
@@ -75,7 +78,6 @@ func prepareAttempt(r *http.Request, w http.ResponseWriter, server *caddyhttp.Se
 	// The request came through no listener, but {http.request.local} needs an address.
 	ctx = context.WithValue(ctx, http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	r = caddyhttp.PrepareRequest(r.WithContext(ctx), placeholders, w, server)
-	r.Header.Add("Via", viaOf(webhook.Source))
 	// The stored X-Forwarded headers can be trusted: any that came from an untrusted client were removed
 	// before the request was stored.
 	caddyhttp.SetVar(r.Context(), caddyhttp.TrustedProxyVarKey, true)

@@ -93,7 +93,7 @@ func (q *Queue) resolveRoutes(ctx caddy.Context) (routes []declaredRoute, err er
 		if upstreams[i] != nil {
 			routes[i].credentials = upstreams[i].User
 			routes[i].Handler, routes[i].Cancellable = q.app.upstreamHandler(ctx, upstreams[i]), true
-		} else if routes[i].Handler, err = q.app.routeHandler(ctx, to.Routes); err != nil {
+		} else if routes[i].Handler, err = q.app.routeHandler(ctx, to); err != nil {
 			return nil, fmt.Errorf("to %s: %w", cmp.Or(to.Name, inbound.DefaultName), err)
 		}
 	}

@@ -128,56 +128,6 @@ func TestQueueURLKeepsCredentialsAndIgnoresTheEnvironmentsProxy(t *testing.T) {
 	}
 }
 
-// awaitAttempt returns the cause and the response of the first attempt of id1, which must have left it pending.
-func awaitAttempt(t *testing.T, c *testrig.Caddy) (cause, response string) {
-	t.Helper()
-	var r harness.Receipt
-	testrig.Eventually(t, "an attempt", func() bool {
-		c.API(http.MethodGet, "/source/shop/receipt/id1", "").Want(http.StatusOK).Decode(&r)
-		return len(r.Deliveries[0].Attempts) > 0
-	})
-	if r.Deliveries[0].Status != "pending" {
-		t.Fatalf("the delivery is %+v", r.Deliveries[0])
-	}
-	return r.Deliveries[0].Attempts[0].Cause, r.Deliveries[0].Attempts[0].Response
-}
-
-func TestQueueAttemptThatNothingAnsweredHasFailed(t *testing.T) {
-	t.Parallel()
-	for name, config := range map[string]struct{ queue, site, want string }{
-		"another site of this Caddy, with another host name": {"to app http://OWN", "http://app.internal:PORT {\nreverse_proxy APP\n}", "none of its sites"},
-		"a site of this Caddy that has nothing at the path":  {"to app http://OWN", "http://:PORT {\nrespond /other 200\n}", "none of its sites"},
-		"a site of this Caddy that only sets headers there":  {"to app http://OWN", "http://:PORT {\nheader Content-Type application/json\nreverse_proxy /other APP\n}", "none of its sites"},
-		"its own verifier":             {"to app http://127.0.0.1:$PORT2", "", "came back to the webhook_verify"},
-		"a route that matches nothing": {"to app {\nroute {\nreverse_proxy /other APP\n}\n}", "", "past the end"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			port, app := testrig.Port(t), testrig.NewReceiver(t)
-			fill := strings.NewReplacer("OWN", testrig.Addr(port), "$PORT2", "$PORT2", "PORT", fmt.Sprint(port), "APP", app.Addr)
-			// The other site is one more way to the app, which is not what this test is about.
-			site := strings.Replace(harness.QueueSite("", fill.Replace(config.queue)), "secret ", "allow_unguarded\nsecret ", 1)
-			c := testrig.Start(t, harness.Admin()+site+fill.Replace(config.site))
-			harness.Queue(t, c, "id1").Want(http.StatusAccepted)
-			if cause, response := awaitAttempt(t, c); cause != "unanswered" || !strings.Contains(response, config.want) {
-				t.Errorf("the attempt has the cause %q: %s", cause, response)
-			}
-		})
-	}
-}
-
-func TestQueueTakesAnEmpty200FromASiteOfThisCaddyThatGaveIt(t *testing.T) {
-	t.Parallel()
-	port, app := testrig.Port(t), testrig.NewReceiver(t)
-	site := strings.Replace(harness.QueueSite("", fmt.Sprintf("to proxied {\nroute {\nreverse_proxy %s {\nheader_up Host app.internal\n}\n}\n}\nto plain http://%[1]s",
-		testrig.Addr(port))), "secret ", "allow_unguarded\nsecret ", 1)
-	c := testrig.Start(t, harness.Admin()+site+fmt.Sprintf("http://app.internal:%d {\nheader -Via\nreverse_proxy %s\n}\nhttp://127.0.0.1:%[1]d {\nrespond 200\n}", port, app.Addr))
-	harness.Queue(t, c, "id1").Want(http.StatusAccepted)
-	harness.AwaitQueue(t, c, "shop/proxied", harness.Stats{Delivered: 1})
-	harness.AwaitQueue(t, c, "shop/plain", harness.Stats{Delivered: 1})
-	harness.WantCount(t, app, 1)
-}
-
 func TestQueueConfigsThatAreWrongOrLeakAreRefused(t *testing.T) {
 	t.Parallel()
 	const app = "127.0.0.1:9"

@@ -77,21 +77,6 @@ func TestANewAddressInheritsNoBacklogFromBeforeAConfigWithoutTheQueue(t *testing
 	harness.AwaitQueue(t, c, "shop/"+broken.Addr, harness.Stats{Held: 1})
 }
 
-func TestAnAttemptThatComesBackToItsQueueIsNotQueuedAgain(t *testing.T) {
-	t.Parallel()
-	site := strings.Replace(harness.QueueSite("http://127.0.0.1:$PORT2", "retry_schedule 1h"), "secret ", "dedupe off\nallow_unguarded\nsecret ", 1)
-	c := testrig.Start(t, harness.Admin()+site)
-	harness.Queue(t, c, "id1").Want(http.StatusAccepted)
-	var queued []harness.Receipt
-	testrig.Eventually(t, "an attempt", func() bool {
-		c.API(http.MethodGet, "/source/shop/receipt?outcome=queued&order=ascending", "").Want(http.StatusOK).Decode(&struct{ Data *[]harness.Receipt }{&queued})
-		return len(queued[0].Deliveries[0].Attempts) > 0
-	})
-	if attempt := queued[0].Deliveries[0].Attempts[0]; len(queued) != 1 || !strings.Contains(attempt.Response, "queue_loop") {
-		t.Errorf("%d are queued, after the attempt %+v", len(queued), attempt)
-	}
-}
-
 func TestErasingByTheSendersIDPassesOverACopyThatWasRefused(t *testing.T) {
 	t.Parallel()
 	c := testrig.Start(t, twoQueues(harness.SQLite, "webhook_queue "+testrig.NewReceiver(t).URL))

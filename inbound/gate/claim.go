@@ -73,7 +73,15 @@ func (x *exchange) releaseClaims() {
 	}
 }
 
+// answerDuplicate acknowledges a copy of a webhook that was already handled. It refuses a queue's own attempt at that
+// webhook, since the queue would take the acknowledgement for the app's.
 func (x *exchange) answerDuplicate() {
+	if x.gate.Host.LoopedBack(x.r, x.gate.Source) {
+		// As a duplicate, its receipt does not hide the queued one from a look-up by the sender's id.
+		x.noteReceipt(inbound.Duplicate, QueueLoop.Status)
+		x.refuse(QueueLoop)
+		return
+	}
 	status := x.gate.Verifier.Acknowledgement(http.StatusOK)
 	x.gate.Stats.Record(sources.Duplicate, time.Now())
 	x.gate.Log.Info("webhook already handled", zap.String("reason", "duplicate"), zap.String("id", x.receipt.WebhookID))

@@ -49,6 +49,8 @@ type Host interface {
 	Verified(r *http.Request, receipt *inbound.Receipt)
 	// Unhandled reports whether a request has run past the last handler.
 	Unhandled(r *http.Request) bool
+	// LoopedBack reports whether a request is a queue's attempt for a source that has come back to the gateway.
+	LoopedBack(r *http.Request, source string) bool
 	// Failure returns the status that a Handler's error stands for, or 0, and its cause.
 	Failure(err error) (status int, cause error)
 	// Exit ends when requests in flight have had their time, after the process began to exit.

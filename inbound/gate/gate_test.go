@@ -43,6 +43,7 @@ func (s *site) Enter(context.Context) (Stores, func(), error) { return s.stores,
 func (*site) Origin(r *http.Request) Origin                   { return Origin{URL: r.URL, ClientIP: "192.0.2.1"} }
 func (*site) Verified(*http.Request, *inbound.Receipt)        {}
 func (*site) Unhandled(*http.Request) bool                    { return false }
+func (*site) LoopedBack(*http.Request, string) bool           { return false }
 func (*site) Failure(err error) (int, error)                  { return 0, err }
 func (*site) Exit() context.Context                           { return context.Background() }
 

@@ -29,6 +29,10 @@ func (p Problem) Error() string { return p.Detail }
 var otherURL = Problem{Status: http.StatusConflict, Reason: "id_used_at_other_url",
 	Detail: "this id was handled at another URL: give each endpoint its own source in webhook_verify"}
 
+// QueueLoop is the answer to a queue's attempt that has come back to the gateway.
+var QueueLoop = Problem{Status: http.StatusLoopDetected, Reason: "queue_loop",
+	Detail: "this is the queue's own attempt, which has come back to the gateway: give the queue the app's own address"}
+
 // undecided is the answer when the verifier could not judge a request. Some senders never retry after a 4xx.
 func undecided(err error) Problem {
 	switch {

@@ -2,15 +2,12 @@ package caddymodule
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -21,37 +18,9 @@ import (
 	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
 )
 
-// A destination's address may lead back to this same Caddy. This file detects the
-// three ways in which that can go wrong:
-//
-//   - No site takes the request, and Caddy answers an empty 200.
-//   - The request reaches the webhook_verify that it first came through, which answers
-//     200 for a duplicate.
-//   - The request reaches that webhook_verify and nothing deduplicates it, so it would
-//     be queued again without end.
-//
-// checkOwnAnswer keeps the first two from counting as delivered. isOwnAttempt detects the
-// third, by a Via header that every attempt carries.
-
-// processNonce makes this process's Via differ from that of any other gateway.
-var processNonce = rand.Text()[:12]
-
-// viaOf returns the Via of this process's attempts for a source.
-func viaOf(source string) string {
-	return fmt.Sprintf("1.1 webhook-queue-%.6x", sha256.Sum256([]byte(processNonce+source)))
-}
-
-var queueLoop = gate.Problem{Status: http.StatusLoopDetected, Reason: "queue_loop",
-	Detail: "this is the queue's own attempt, which has come back to it: give the queue the app's own address"}
-
-// isOwnAttempt reports whether a verified request is one that this process's queue has sent for its source.
-func isOwnAttempt(r *http.Request) bool {
-	if len(r.Header["Via"]) == 0 {
-		return false
-	}
-	source, _ := placeholdersOf(r).GetString("http.webhook.source")
-	return strings.Contains(strings.Join(r.Header["Via"], ","), viaOf(source))
-}
+// A destination's address may lead back to this same Caddy, which then gives an empty answer that is not an app's:
+// a 200 because no site takes the request, or a duplicate's answer from the webhook_verify that first passed it.
+// This file detects both by the address that the attempt was sent to. queue_via.go detects a loop by any address.
 
 // A roundTrip records the peer address and the Host header with which an attempt was last proxied.
 type roundTrip struct {
