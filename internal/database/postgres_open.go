@@ -68,11 +68,11 @@ func hasMisplacedAt(url string) bool {
 	if at := strings.LastIndex(hostAndDatabase, "@"); at >= 0 && strings.Contains(all[:len(all)-len(rest)+at], ":") {
 		return true
 	}
-	// In "app:a@b?c=d@host" the password has the form of a host and an option.
-	hasPassword := strings.Contains(all[:len(all)-len(rest)], ":")
+	// In "app:a@b?c=d@host" and "app:1/b?c=d@host", the end of the password has the form of an option.
+	mayBePassword := strings.Contains(strings.TrimSuffix(all, query), ":")
 	for option := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(option, "=")
-		if strings.Contains(name, "@") || hasPassword && strings.Contains(value, "@") && !takesFreeText(name) {
+		if strings.Contains(name, "@") || mayBePassword && strings.Contains(value, "@") && !takesFreeText(name) {
 			return true
 		}
 	}
@@ -83,9 +83,9 @@ func hasMisplacedAt(url string) bool {
 // A name with a dot is a setting of the user's own.
 func takesFreeText(option string) bool {
 	return strings.Contains(option, ".") || slices.Contains([]string{
-		"host", "user", "password", "dbname", "database", "application_name", "options", "role", "search_path", "passfile",
-		"service", "servicefile", "sslcert", "sslkey", "sslrootcert", "sslpassword", "krbsrvname", "krbspn",
-	}, option)
+		"host", "user", "password", "dbname", "database", "application_name", "options", "role", "session_authorization", "search_path",
+		"passfile", "service", "servicefile", "sslcert", "sslkey", "sslrootcert", "sslpassword", "krbsrvname", "krbspn",
+	}, strings.ToLower(option))
 }
 
 func postgresConfig(url string) (*pgxpool.Config, error) {

@@ -17,6 +17,7 @@ func TestURLThatWouldPutAPasswordInErrorsIsRefused(t *testing.T) {
 		"postgres://127.0.0.1?user=me@server&password=sesame",
 		"postgres://app:a@sesame?b=c@127.0.0.1/app",
 		"postgres://app:a@b/sesame?c=d@127.0.0.1",
+		"postgres://app:12/sesame?c=d@127.0.0.1/app",
 	} {
 		if _, err := ParsePostgresURL(url); err == nil || strings.Contains(err.Error(), "sesame") || !strings.Contains(err.Error(), "%40") {
 			t.Errorf("%s: got %v", url, err)
@@ -30,7 +31,7 @@ func TestURLWithAHarmlessAtSignIsAccepted(t *testing.T) {
 		"postgres://app:a?b=c:d#e@127.0.0.1/app":                          "app a?b=c:d#e app",
 		"postgres://127.0.0.1:5432/app?user=me@server&password=a@b/c":     "me@server a@b/c app",
 		"postgres://app:pw@127.0.0.1?dbname=app&user=me@server":           "me@server pw app",
-		"postgres://app:pw@127.0.0.1/app?application_name=a@b&my.tag=c@d": "app pw app",
+		"postgres://app:pw@127.0.0.1/app?Application_Name=a@b&my.tag=c@d": "app pw app",
 		"postgres://app@127.0.0.1/a@b?password=pw":                        "app pw a@b",
 		"host=127.0.0.1 user=me@server password=a@b/c@d dbname=app":       "me@server a@b/c@d app",
 	} {
