@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/certmagic"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 // serveLogged runs serve, and logs the request in place of Caddy. redacted is r without its secrets.
@@ -18,32 +19,43 @@ import (
 // cookies. A scheme with its secret in another header or in the query would have that secret logged. So Caddy's
 // access log entry is skipped and imitated, and a handler's error is answered here and never reaches Caddy.
 func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, serve func(http.ResponseWriter) error) {
-	server := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	began, answer := time.Now(), caddyhttp.NewResponseRecorder(w, nil, nil)
-	defer func() {
-		if skipped, _ := caddyhttp.GetVar(r.Context(), caddyhttp.LogSkipVar).(bool); skipped || server.Logs == nil {
-			return
-		}
-		caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
-		level := zap.InfoLevel
-		if answer.Status() >= http.StatusInternalServerError {
-			level = zap.ErrorLevel
-		}
-		credentials := server.Logs.ShouldLogCredentials
-		for _, name := range accessLogNames(server.Logs, redacted) {
-			v.httpLog.Named("access").Named(name).Log(level, "handled request",
-				zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: redacted, ShouldLogCredentials: credentials}),
-				zap.Int64("bytes_read", max(redacted.ContentLength, 0)), zap.String("user_id", ""), zap.Duration("duration", time.Since(began)),
-				zap.Int("size", answer.Size()), zap.Int("status", answer.Status()),
-				zap.Object("resp_headers", caddyhttp.LoggableHTTPHeader{Header: answer.Header(), ShouldLogCredentials: credentials}))
-		}
-	}()
+	defer func() { v.logAccess(r, redacted, answer, time.Since(began)) }()
 	if err := serve(answer); err != nil {
 		v.answerError(answer, redacted, err)
 	}
 }
 
-// answerError does with a handler's error what Caddy does in a site without handle_errors.
+func (v *Verify) logAccess(r, redacted *http.Request, answer caddyhttp.ResponseRecorder, took time.Duration) {
+	logs := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Logs
+	if skipped, _ := caddyhttp.GetVar(r.Context(), caddyhttp.LogSkipVar).(bool); skipped || logs == nil {
+		return
+	}
+	caddyhttp.SetVar(r.Context(), caddyhttp.LogSkipVar, true)
+	level := zap.InfoLevel
+	if answer.Status() >= http.StatusInternalServerError {
+		level = zap.ErrorLevel
+	}
+	if name, isSet := caddyhttp.GetVar(r.Context(), caddyhttp.LogLevelVar).(string); isSet {
+		if chosen, err := zapcore.ParseLevel(name); err == nil && chosen <= zap.ErrorLevel {
+			level = chosen
+		}
+	}
+	header := answer.Header().Clone()
+	if header.Get("Location") != "" {
+		header.Set("Location", "REDACTED") // a redirect often repeats the query
+	}
+	user, _ := placeholdersOf(r).GetString("http.auth.user.id")
+	for _, name := range accessLogNames(logs, redacted) {
+		v.httpLog.Named("access").Named(name).Log(level, "handled request",
+			zap.Object("request", caddyhttp.LoggableHTTPRequest{Request: redacted, ShouldLogCredentials: logs.ShouldLogCredentials}),
+			zap.Int64("bytes_read", max(redacted.ContentLength, 0)), zap.String("user_id", user), zap.Duration("duration", took),
+			zap.Int("size", answer.Size()), zap.Int("status", answer.Status()),
+			zap.Object("resp_headers", caddyhttp.LoggableHTTPHeader{Header: header, ShouldLogCredentials: logs.ShouldLogCredentials}))
+	}
+}
+
+// answerError logs a handler's error and answers with its status, as Caddy does in a site without handle_errors.
 func (v *Verify) answerError(w http.ResponseWriter, redacted *http.Request, err error) {
 	status, cause := v.gate.Host.Failure(err)
 	status, level := cmp.Or(status, http.StatusInternalServerError), zap.DebugLevel

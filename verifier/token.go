@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -83,15 +84,13 @@ func (t Token) sign(secret []byte, d Draft) (Signed, error) {
 	return d.signed(headers...), nil
 }
 
-// OwnsSecretIn reports whether what a request has at v.Secrets() is this sender's, when the request's URL does not tell.
-// A preset's header or parameter has a name that only its provider uses. The name in a token scheme, such as "key",
-// may be the app's too, so there the value must be one of v's secrets.
-func (v *Verifier) OwnsSecretIn(r Request) bool {
-	if v.Name() != tokenScheme {
-		return true
+// HasSecret reports whether a request has one of v's own secrets at v.Secrets().
+func (v *Verifier) HasSecret(r Request) bool {
+	if v.preset.takesVerifyToken {
+		return v.verifyToken != "" && sameSecret([]byte(v.verifyToken), []byte(r.query().Get(metaVerifyToken)))
 	}
 	e, refusal := v.preset.mechanism.readEnvelope(r)
-	return refusal == nil && v.isSecret(e.signatures[0])
+	return refusal == nil && slices.ContainsFunc(e.signatures, v.isSecret)
 }
 
 func compareToken(v *Verifier, e envelope) *Refusal {

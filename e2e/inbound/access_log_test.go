@@ -69,3 +69,21 @@ func TestATokenThatIsSentToAWrongPathStaysOutOfTheLogs(t *testing.T) {
 		t.Error("the requests that no source guards were changed on their way to the app")
 	}
 }
+
+func TestALogEntryThatTheGatewayWritesHasCaddysUserAndLevelAndNoRedirectedSecret(t *testing.T) {
+	t.Parallel()
+	const secret, hashOfPW = harness.Hidden, "$2a$04$lSlKHMlGtl13Bmu6xfRIxu.WbFkn9xzUy7o0D9WYxqEBHJR5sU.IG"
+	c := testrig.Start(t, "$SITE {\nlog {\noutput file $DIR/access.log\n}\nlog_level /private warn\nbasic_auth /private {\nbob "+hashOfPW+"\n}\n"+
+		"webhook_verify /gitlab gitlab {\nscheme gitlab\nsecret "+secret+"\n}\nwebhook_verify /own own {\nscheme token {\nquery key\n}\nsecret "+secret+"\n}\n"+
+		"handle_errors {\nrespond \"error page\" 404\n}\nroute {\nredir /old /new?{query}\nerror /missing 404\nrespond 204\n}\n}")
+	testrig.Do(t, http.MethodGet, c.URL+"/old?key="+secret, "").Want(http.StatusFound)
+	testrig.Do(t, http.MethodGet, strings.Replace(c.URL, "//", "//bob:pw@", 1)+"/private?key="+secret, "").Want(http.StatusNoContent)
+	// A stranger cannot change how a request is handled and logged by adding the header.
+	inboundWantIn(t, testrig.Do(t, http.MethodGet, c.URL+"/missing", "", "X-Gitlab-Token", "a guess").Body, "error page")
+	c.Stop()
+	content, err := os.ReadFile(filepath.Join(c.Dir, "access.log"))
+	if err != nil || strings.Contains(string(content), secret) {
+		t.Errorf("the access log (%v) has:\n%s", err, content)
+	}
+	inboundWantIn(t, string(content), `"user_id":"bob"`, `"level":"warn"`, `"status":302`)
+}

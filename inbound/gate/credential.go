@@ -27,12 +27,12 @@ func (x *exchange) removeCredential() {
 }
 
 // WithoutSecrets returns a copy of a request for a log, whose headers and RequestURI lack the senders' secrets, or nil
-// if it has none. From a request that g guards it takes whatever stands in the secret's place, right or wrong. From any
-// request it takes the secrets of the verifiers in all, since a sender may have been given a wrong URL.
-func (g *Gate) WithoutSecrets(r *http.Request, all []*verifier.Verifier) *http.Request {
+// if it has none. If g guards the request, whatever stands in the secret's place is removed, right or wrong. A sender
+// may also have been given a wrong URL, so the secret of any of the config's verifiers is removed from every request.
+func (g *Gate) WithoutSecrets(r *http.Request, verifiers []*verifier.Verifier) *http.Request {
 	var found []verifier.Location
-	for _, v := range all {
-		if at := v.Secrets(); shows(r, at) && (g.verifiesWith(r, v) || v.OwnsSecretIn(verifier.Request{URL: r.RequestURI, Header: r.Header})) {
+	for _, v := range verifiers {
+		if at := v.Secrets(); shows(r, at) && (g.verifiesWith(r, v) || v.HasSecret(verifier.Request{URL: r.RequestURI, Header: r.Header})) {
 			found = append(found, at)
 		}
 	}
