@@ -40,7 +40,8 @@ func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
 
 // routeHandler provisions the handlers that make the attempts at a destination that has a route.
 func (a *App) routeHandler(ctx caddy.Context, to *DestinationConfig) (queue.Handler, error) {
-	a.targets = append(a.targets, to.definition)
+	target := targetOfRoute(to.definition)
+	a.targets = append(a.targets, target)
 	a.inRoute = true
 	defer func() { a.inRoute = false }()
 	if err := to.Routes.Provision(ctx); err != nil {
@@ -52,7 +53,7 @@ func (a *App) routeHandler(ctx caddy.Context, to *DestinationConfig) (queue.Hand
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
 		r = prepareAttempt(r.WithContext(trip.traced(r.Context())), w, server, webhook)
-		r.Header.Add("Via", viaOf(webhook.Source, to.definition))
+		r.Header.Add("Via", viaOf(webhook.Source, target))
 		err := handler.ServeHTTP(w, r)
 		switch failure, isCaddys := errors.AsType[caddyhttp.HandlerError](err); {
 		case unhandled(r):

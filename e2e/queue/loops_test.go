@@ -96,14 +96,16 @@ func TestAnAttemptThatABalancerSendsBackIsNotDelivered(t *testing.T) {
 			wantLoop(t, c)
 		})
 	}
-	t.Run("to another node that shares only its ids", func(t *testing.T) {
+	t.Run("to another node that shares only its ids, and has other settings", func(t *testing.T) {
 		t.Parallel()
 		balancer := testrig.NewReceiver(t)
-		config := harness.Global("dedupe_store redis "+testrig.StartRedis(t).URL) + harness.Admin() + harness.QueueSite(balancer.URL)
-		balancer.Answer(forwardTo(testrig.Start(t, config)))
-		wantLoop(t, testrig.Start(t, config))
+		global, next := harness.Global("dedupe_store redis "+testrig.StartRedis(t).URL)+harness.Admin(), "NEXT="+balancer.Addr
+		balancer.Answer(forwardTo(testrig.Start(t, global+harness.QueueSite("", routeToNext, "timeout 20s"), next)))
+		wantLoop(t, testrig.Start(t, global+harness.QueueSite("", routeToNext), next))
 	})
 }
+
+const routeToNext = "to app {\nroute {\nreverse_proxy {env.NEXT}\n}\n}"
 
 func wantLoop(t *testing.T, c *testrig.Caddy) {
 	t.Helper()
@@ -117,15 +119,17 @@ func wantLoop(t *testing.T, c *testrig.Caddy) {
 func TestAnAttemptThatASecondGatewayAlreadyHasIsDelivered(t *testing.T) {
 	t.Parallel()
 	app, balancer := testrig.NewReceiver(t), testrig.NewReceiver(t)
-	second := testrig.Start(t, harness.QueueSite(app.URL))
-	first := testrig.Start(t, harness.Admin()+harness.QueueSite(balancer.URL, "retry_schedule 50ms"))
+	config := harness.Admin() + harness.QueueSite("", routeToNext, "retry_schedule 50ms")
+	first, second := testrig.Start(t, config, "NEXT="+balancer.Addr), testrig.Start(t, config, "NEXT="+app.Addr)
 	answerIsLost := func(w http.ResponseWriter, r *http.Request) {
 		forwardTo(second)(httptest.NewRecorder(), r)
 		w.WriteHeader(http.StatusBadGateway)
 	}
 	balancer.Answer(answerIsLost, forwardTo(second))
 	harness.Queue(t, first, "id1").Want(http.StatusAccepted)
-	harness.AwaitQueue(t, first, "shop/default", harness.Stats{Delivered: 1})
-	second.WaitLog(`"reason":"duplicate"`)
+	if line := second.WaitLog(`"id":"id1"`, "webhook_verify"); !strings.Contains(line, `"reason":"duplicate"`) {
+		t.Fatalf("the second gateway logged %s", line)
+	}
+	harness.AwaitQueue(t, first, "shop/app", harness.Stats{Delivered: 1})
 	app.Wait(1)
 }

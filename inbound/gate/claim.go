@@ -77,7 +77,8 @@ func (x *exchange) releaseClaims() {
 // webhook, since the queue would take the acknowledgement for the app's.
 func (x *exchange) answerDuplicate() {
 	if x.gate.Host.LoopedBack(x.r, x.gate.Source) {
-		// As a duplicate, its receipt does not hide the queued one from a look-up by the sender's id.
+		// refuse alone would record a Failed receipt, which a look-up by the sender's id would then find in place of
+		// the queued one. Such look-ups pass over duplicates.
 		x.noteReceipt(inbound.Duplicate, QueueLoop.Status)
 		x.refuse(QueueLoop)
 		return
