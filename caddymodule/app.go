@@ -57,8 +57,8 @@ type App struct {
 	admin     *Admin
 	queues    []*Queue
 	events    *caddyevents.App
-	// targets has the target of each destination of the queues, as destinationMark takes it.
-	targets []string
+	// destinationAddresses has the address of each destination of the queues, to recognise their attempts by.
+	destinationAddresses []string
 	// inRoute is set while the route of a queue's destination is being provisioned.
 	inRoute bool
 	// sites returns the leak check's model of the config's routes. Call it only once the whole config is

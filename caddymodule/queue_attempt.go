@@ -25,12 +25,10 @@ func isAttempt(r *http.Request) bool { return r.Context().Value(attemptKey{}) !=
 // upstreamHandler returns what makes the attempts at a destination that is given by its URL.
 // Its connections end with the config.
 func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
-	upstream, target := queue.NewUpstream(u), inbound.AddressOf(u)
-	a.targets = append(a.targets, target)
+	upstream := queue.NewUpstream(u)
 	context.AfterFunc(ctx.Context, upstream.Close)
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
-		r.Header.Add("Via", viaOf(webhook.Source, target))
 		if err := upstream.Forward(w, r.WithContext(trip.traced(r.Context()))); err != nil {
 			return err
 		}
@@ -39,21 +37,18 @@ func (a *App) upstreamHandler(ctx caddy.Context, u *url.URL) queue.Handler {
 }
 
 // routeHandler provisions the handlers that make the attempts at a destination that has a route.
-func (a *App) routeHandler(ctx caddy.Context, to *DestinationConfig) (queue.Handler, error) {
-	target := targetOfRoute(to.definition)
-	a.targets = append(a.targets, target)
+func (a *App) routeHandler(ctx caddy.Context, routes caddyhttp.RouteList) (queue.Handler, error) {
 	a.inRoute = true
 	defer func() { a.inRoute = false }()
-	if err := to.Routes.Provision(ctx); err != nil {
+	if err := routes.Provision(ctx); err != nil {
 		return nil, err
 	}
-	handler := to.Routes.Compile(caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return errNoHandler }))
+	handler := routes.Compile(caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return errNoHandler }))
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 
 	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
 		var trip roundTrip
 		r = prepareAttempt(r.WithContext(trip.traced(r.Context())), w, server, webhook)
-		r.Header.Add("Via", viaOf(webhook.Source, target))
 		err := handler.ServeHTTP(w, r)
 		switch failure, isCaddys := errors.AsType[caddyhttp.HandlerError](err); {
 		case unhandled(r):

@@ -90,12 +90,16 @@ func (q *Queue) resolveRoutes(ctx caddy.Context) (routes []declaredRoute, err er
 		return nil, err
 	}
 	for i, to := range all {
-		if upstreams[i] != nil {
-			routes[i].credentials = upstreams[i].User
-			routes[i].Handler, routes[i].Cancellable = q.app.upstreamHandler(ctx, upstreams[i]), true
-		} else if routes[i].Handler, err = q.app.routeHandler(ctx, to); err != nil {
+		if u := upstreams[i]; u != nil {
+			routes[i].credentials, routes[i].Cancellable = u.User, true
+			routes[i].Handler = q.app.withVia(inbound.AddressOf(u), q.app.upstreamHandler(ctx, u))
+			continue
+		}
+		handler, err := q.app.routeHandler(ctx, to.Routes)
+		if err != nil {
 			return nil, fmt.Errorf("to %s: %w", cmp.Or(to.Name, inbound.DefaultName), err)
 		}
+		routes[i].Handler = q.app.withVia(routeAddress(to.definition), handler)
 	}
 	return routes, nil
 }

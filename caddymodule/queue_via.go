@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddywebhooks/caddy-webhooks/inbound"
+	"github.com/caddywebhooks/caddy-webhooks/inbound/queue"
 )
 
 // Each attempt of a queue has a Via entry, by which the gateway knows the attempt if a load balancer or NAT sends
@@ -30,9 +33,10 @@ func processMark(source string) string {
 // dialAddress matches the address of an upstream in the JSON of a reverse_proxy.
 var dialAddress = regexp.MustCompile(`"dial":"([^"]*)"`)
 
-// targetOfRoute returns what stands for a destination with a route in its mark: the addresses that it proxies to, which
-// stay the same while a change of its other settings is rolled out. A route without fixed addresses has its whole definition.
-func targetOfRoute(definition string) string {
+// routeAddress returns the address of a destination that has a route: the upstreams that the route proxies to. These are
+// the same on every node, even while a change of other settings is rolled out. If the route has no fixed upstream, the
+// destination's whole definition serves as its address.
+func routeAddress(definition string) string {
 	var addresses []string
 	for _, match := range dialAddress.FindAllStringSubmatch(definition, -1) {
 		addresses = append(addresses, caddy.NewReplacer().ReplaceKnown(match[1], ""))
@@ -40,15 +44,20 @@ func targetOfRoute(definition string) string {
 	return cmp.Or(strings.Join(addresses, " "), definition)
 }
 
-// destinationMark has only two bytes of the hash, too few to confirm a guess at a secret in a destination's route.
-// target is the address of a destination that has a URL, or else its targetOfRoute.
-func destinationMark(source, target string) string {
-	return fmt.Sprintf("-to-%.2x", sha256.Sum256([]byte(source+" "+target)))
+// destinationMark identifies a source's destination by its address. It has only two bytes of the hash, too few to
+// confirm a guess at a secret in a route's definition.
+func destinationMark(source, address string) string {
+	return fmt.Sprintf("-to-%.2x", sha256.Sum256([]byte(source+" "+address)))
 }
 
-// viaOf returns the Via entry of an attempt.
-func viaOf(source, target string) string {
-	return processMark(source) + destinationMark(source, target)
+// withVia returns a handler that adds the Via entry to each attempt at a destination. It also records the
+// destination's address, for LoopedBack.
+func (a *App) withVia(address string, next queue.Handler) queue.Handler {
+	a.destinationAddresses = append(a.destinationAddresses, address)
+	return func(w http.ResponseWriter, r *http.Request, webhook *inbound.Webhook) error {
+		r.Header.Add("Via", processMark(webhook.Source)+destinationMark(webhook.Source, address))
+		return next(w, r, webhook)
+	}
 }
 
 func hasMark(r *http.Request, mark string) bool {
@@ -68,5 +77,5 @@ func isOwnAttempt(r *http.Request) bool {
 // A second gateway behind the first delivers to another address, so its duplicates still count as delivered.
 func (h gateHost) LoopedBack(r *http.Request, source string) bool {
 	return len(r.Header["Via"]) > 0 &&
-		slices.ContainsFunc(h.app.targets, func(target string) bool { return hasMark(r, destinationMark(source, target)) })
+		slices.ContainsFunc(h.app.destinationAddresses, func(address string) bool { return hasMark(r, destinationMark(source, address)) })
 }

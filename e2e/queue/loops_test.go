@@ -77,6 +77,12 @@ func TestAnAttemptThatComesBackToItsQueueIsNotQueuedAgain(t *testing.T) {
 	}
 }
 
+func TestAnAttemptThatIsSentToItsOwnVerifierIsNotDelivered(t *testing.T) {
+	t.Parallel()
+	site := strings.Replace(harness.QueueSite("http://127.0.0.1:$PORT2"), "secret ", "allow_unguarded\nsecret ", 1)
+	wantLoop(t, testrig.Start(t, harness.Admin()+site))
+}
+
 // forwardTo passes each request on to a node's QueueSite with its Host unchanged, as a load balancer does.
 func forwardTo(c *testrig.Caddy) http.HandlerFunc {
 	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
