@@ -26,6 +26,7 @@ func (v *Verify) serveLogged(w http.ResponseWriter, r, redacted *http.Request, s
 	}
 }
 
+// logAccess writes a request's access log entry as Caddy would, and has Caddy skip its own.
 func (v *Verify) logAccess(r, redacted *http.Request, answer caddyhttp.ResponseRecorder, took time.Duration) {
 	logs := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server).Logs
 	if skipped, _ := caddyhttp.GetVar(r.Context(), caddyhttp.LogSkipVar).(bool); skipped || logs == nil {

@@ -84,13 +84,17 @@ func echoParameter(method, name string) unsignedHandshake {
 
 const metaVerifyToken = "hub.verify_token"
 
+func (s *Scheme) isVerifyToken(text string) bool {
+	return s.verifyToken != "" && sameSecret([]byte(s.verifyToken), []byte(text))
+}
+
 func metaSubscribe(s *Scheme, r Request, _ []byte) (*Reply, *Refusal) {
 	switch query := r.query(); {
 	case r.Method != http.MethodGet || query.Get("hub.mode") != "subscribe":
 		return nil, nil
 	case s.verifyToken == "":
 		return nil, refuse(ChallengeUnsupported, "this handshake needs verify_token: set it to the verify token that the sender was given")
-	case !sameSecret([]byte(s.verifyToken), []byte(query.Get(metaVerifyToken))):
+	case !s.isVerifyToken(query.Get(metaVerifyToken)):
 		return nil, refuse(VerifyTokenMismatch, "hub.verify_token is not the verify_token that is configured")
 	default:
 		return echo(query.Get("hub.challenge")), nil

@@ -84,10 +84,10 @@ func (t Token) sign(secret []byte, d Draft) (Signed, error) {
 	return d.signed(headers...), nil
 }
 
-// HasSecret reports whether a request has one of v's own secrets at v.Secrets().
+// HasSecret reports whether a request has one of v's secrets, in the header or parameter where its sender puts it.
 func (v *Verifier) HasSecret(r Request) bool {
 	if v.preset.takesVerifyToken {
-		return v.verifyToken != "" && sameSecret([]byte(v.verifyToken), []byte(r.query().Get(metaVerifyToken)))
+		return v.isVerifyToken(r.query().Get(metaVerifyToken))
 	}
 	e, refusal := v.preset.mechanism.readEnvelope(r)
 	return refusal == nil && slices.ContainsFunc(e.signatures, v.isSecret)

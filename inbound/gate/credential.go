@@ -32,7 +32,7 @@ func (x *exchange) removeCredential() {
 func (g *Gate) WithoutSecrets(r *http.Request, verifiers []*verifier.Verifier) *http.Request {
 	var found []verifier.Location
 	for _, v := range verifiers {
-		if at := v.Secrets(); shows(r, at) && (g.verifiesWith(r, v) || v.HasSecret(verifier.Request{URL: r.RequestURI, Header: r.Header})) {
+		if at := v.Secrets(); wouldBeLogged(r, at) && (g.verifiesWith(r, v) || v.HasSecret(verifier.Request{URL: r.RequestURI, Header: r.Header})) {
 			found = append(found, at)
 		}
 	}
@@ -52,8 +52,8 @@ func (g *Gate) WithoutSecrets(r *http.Request, verifiers []*verifier.Verifier) *
 	return hidden
 }
 
-// shows reports whether a request has a header or a parameter that Caddy would log.
-func shows(r *http.Request, at verifier.Location) bool {
+// wouldBeLogged reports whether a request has the given header or parameter, and Caddy would log its value.
+func wouldBeLogged(r *http.Request, at verifier.Location) bool {
 	if _, query, _ := strings.Cut(r.RequestURI, "?"); at.Query != "" {
 		return withoutParameter(query, at.Query) != query
 	}
